@@ -72,17 +72,25 @@ func (b *Batch) Size() int { return b.closedSize + len(b.open.Data) }
 
 // Add copies an event into the batch. Only the hold can make it fail.
 func (b *Batch) Add(kind event.Kind, flags event.Flags, data []byte) error {
-	size := len(data) + frame.EventOverhead
+	return b.AddWith(kind, flags, data, nil)
+}
+
+// AddWith is Add for an event with metadata, which frame.AppendMeta has encoded.
+// Events that share their metadata can share its encoding.
+func (b *Batch) AddWith(kind event.Kind, flags event.Flags, data, fields []byte) error {
+	size := len(data) + len(fields) + frame.EventOverhead
 	if !b.begun || len(b.open.Data)+size > cap(b.open.Data) || !b.open.Fits(size, 1) {
 		if err := b.makeRoom(size + frame.EnvelopeSize(&b.envelope)); err != nil {
 			return err
 		}
 	}
-	b.open.Add(kind, flags, data)
+	b.open.AddWith(kind, flags, data, fields)
 	b.events++
 	b.bytes += len(data)
 	if b.keyed != nil {
-		b.hash(data)
+		if b.hash(data); len(fields) > 0 {
+			b.hash(fields)
+		}
 	}
 	return nil
 }

@@ -22,6 +22,33 @@ func (b *Batch) Commit() error {
 	if err := b.seal(); err != nil || b.events == 0 {
 		return err
 	}
+	return b.commitToAll()
+}
+
+// CommitWhenRoom is Commit, but waits for room until ctx ends. It is for protocols
+// that acknowledge and have no way to say "later": after an error, the sender
+// hears nothing and sends the events again.
+func (b *Batch) CommitWhenRoom(ctx context.Context) error {
+	if err := b.seal(); err != nil || b.events == 0 {
+		return err
+	}
+	for delay := newRoomBackoff(); ; {
+		if err := b.commitToAll(); !IsNoRoom(err) || !wait.For(ctx, delay.NextBackOff()) {
+			return err
+		}
+	}
+}
+
+// IsNoRoom reports whether a commit kept nothing, for a lack of room that will pass.
+func IsNoRoom(err error) bool {
+	return errors.Is(err, spool.ErrFull) || errors.Is(err, spool.ErrLowDisk) || errors.Is(err, spool.ErrExposed)
+}
+
+func newRoomBackoff() backoff.ExponentialBackOff {
+	return backoff.ExponentialBackOff{InitialInterval: time.Millisecond, Multiplier: 2, RandomizationFactor: 0.5, MaxInterval: 100 * time.Millisecond}
+}
+
+func (b *Batch) commitToAll() error {
 	lanes := b.intake.gateway.options.Lanes
 	rooms := make([]spool.Reservation, 0, len(lanes))
 	var refusal error
@@ -71,7 +98,7 @@ func (b *Batch) CommitPatiently(stopping context.Context) (overfilled bool) {
 	if !b.start() {
 		return false
 	}
-	delay := backoff.ExponentialBackOff{InitialInterval: time.Millisecond, Multiplier: 2, RandomizationFactor: 0.5, MaxInterval: 100 * time.Millisecond}
+	delay := newRoomBackoff()
 	lanes := b.intake.gateway.options.Lanes
 	for {
 		if lanes = b.commitTo(lanes, (*spool.Lane).ReserveNow); len(lanes) == 0 {

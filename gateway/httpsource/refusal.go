@@ -66,7 +66,7 @@ func classify(err error) *refusal {
 		return refuse(http.StatusRequestEntityTooLarge, "%v; send fewer events in a request", err)
 	case errors.Is(err, gateway.ErrBusy):
 		return refuse(http.StatusServiceUnavailable, "%v; nothing was kept, try again", err)
-	case errors.Is(err, spool.ErrFull), errors.Is(err, spool.ErrLowDisk), errors.Is(err, spool.ErrExposed):
+	case gateway.IsNoRoom(err):
 		return refuse(http.StatusServiceUnavailable, "%v; nothing was kept, try again", err).because(gateway.NoRoom)
 	case errors.Is(err, spool.ErrNotSafe):
 		return refuse(http.StatusServiceUnavailable, "%v; they may yet be delivered, try again", err).because(gateway.Timeout)

@@ -14,4 +14,7 @@ type Meta struct {
 	// Elasticsearch's.
 	DocumentID, Pipeline []byte
 	Action               []byte // of _bulk, such as create or index
+	Routing              []byte
+	// Fluent's.
+	Tag []byte
 }

@@ -12,8 +12,8 @@ const (
 	hasFields   = 1 << 3
 	flagsMask   = hasFields - 1
 
-	// EventOverhead bounds what a record adds to the bytes of an event.
-	EventOverhead = 8
+	// EventOverhead bounds what a record adds to the bytes of an event and its fields.
+	EventOverhead = 12
 )
 
 // EnvelopeSize bounds the length of env's record.
@@ -57,15 +57,20 @@ func (b *Builder) Add(kind event.Kind, flags event.Flags, data []byte) {
 	b.summary.Events++
 }
 
+// AddWith is Add for an event that may have fields of its own, from AppendMeta.
+func (b *Builder) AddWith(kind event.Kind, flags event.Flags, data, fields []byte) {
+	if len(fields) == 0 {
+		b.Add(kind, flags, data)
+		return
+	}
+	b.Add(kind, flags|hasFields, data)
+	b.Data = appendSized(b.Data, fields)
+}
+
 // Copy appends e with its own id, envelope and fields, as a run of one.
 func (b *Builder) Copy(e *event.Event) {
 	b.Begin(e.ID, e.Envelope)
-	if len(e.Fields) == 0 {
-		b.Add(e.Kind, e.Flags, e.Data)
-		return
-	}
-	b.Add(e.Kind, e.Flags|hasFields, e.Data)
-	b.Data = appendSized(b.Data, e.Fields)
+	b.AddWith(e.Kind, e.Flags, e.Data, e.Fields)
 }
 
 // Join appends the events of an uncompressed body.

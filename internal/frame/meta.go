@@ -13,8 +13,8 @@ const (
 )
 
 // textFields is in the order of their numbers.
-func textFields(m *event.Meta) [8]*[]byte {
-	return [...]*[]byte{&m.Host, &m.Source, &m.Sourcetype, &m.Indexed, &m.Index, &m.DocumentID, &m.Pipeline, &m.Action}
+func textFields(m *event.Meta) [10]*[]byte {
+	return [...]*[]byte{&m.Host, &m.Source, &m.Sourcetype, &m.Indexed, &m.Index, &m.DocumentID, &m.Pipeline, &m.Action, &m.Routing, &m.Tag}
 }
 
 // AppendMeta appends m in the form of an event's Fields.
