@@ -17,6 +17,7 @@ func prepareProcess(s *settings) *slog.Logger {
 	// A closed pipe is a failing destination, and a closed terminal no reason to die.
 	signal.Ignore(syscall.SIGPIPE, syscall.SIGHUP)
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	slog.SetDefault(log)
 	limitMemory(s, log)
 	return log
 }

@@ -13,10 +13,10 @@ import (
 
 // Settings describe a source of type http.
 type Settings struct {
-	Address config.Listen   `yaml:"listen" default:"127.0.0.1:10080"`
-	Tokens  []config.Secret `yaml:"tokens"`
-	Auth    string          `yaml:"auth" oneof:"none"`
-	TLS     *config.TLS     `yaml:"tls"`
+	Address config.Listen  `yaml:"listen" default:"127.0.0.1:10080"`
+	Tokens  []config.Token `yaml:"tokens"`
+	Auth    string         `yaml:"auth" oneof:"none"`
+	TLS     *config.TLS    `yaml:"tls"`
 
 	MaxEventSize   config.Size     `yaml:"max_event_size" default:"4MiB" min:"1KB" max:"32MiB"`
 	MaxBodySize    config.Size     `yaml:"max_body_size" default:"64MiB" min:"1KB"`
@@ -40,7 +40,7 @@ func (s *Settings) Check(c *config.Check) {
 
 // Listen implements gateway.Source.
 func (s *Settings) Listen(intake *gateway.Intake) (gateway.Listener, error) {
-	h := &handler{settings: s, intake: intake, tokens: httpserve.NewTokens(s.Tokens...)}
+	h := &handler{settings: s, intake: intake, tokens: s.Tokens}
 	return httpserve.Listen(httpserve.Options{
 		Listen:         s.Address,
 		TLS:            s.TLS.Config(),

@@ -23,14 +23,14 @@ const (
 // Settings describe the admin port.
 type Settings struct {
 	Listen config.Listen `yaml:"listen" default:"127.0.0.1:9600"`
-	Token  config.Secret `yaml:"token"`
+	Token  config.Token  `yaml:"token"`
 	TLS    *config.TLS   `yaml:"tls"`
 }
 
 // Check implements config.Checker.
 func (s *Settings) Check(c *config.Check) {
 	s.TLS.CheckServer(c)
-	if s.Token == "" && !s.Listen.IsLoopback() {
+	if !s.Token.IsSet() && !s.Listen.IsLoopback() {
 		c.Fault("token", "is required, since listen is open to other machines")
 	}
 }
@@ -45,8 +45,8 @@ type Node interface {
 // Listen starts the admin port. Operations are nil for a node that has none.
 func Listen(s Settings, node Node, operations *control.Server, log *slog.Logger) (*httpserve.Server, error) {
 	var tokens httpserve.Tokens
-	if s.Token != "" {
-		tokens = httpserve.NewTokens(s.Token)
+	if s.Token.IsSet() {
+		tokens = httpserve.Tokens{s.Token}
 	}
 	guard := func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
@@ -64,7 +64,7 @@ func Listen(s Settings, node Node, operations *control.Server, log *slog.Logger)
 	}, func(router *echo.Echo) {
 		router.GET("/api/status", func(c echo.Context) error { return c.JSONPretty(http.StatusOK, node.Status(), "  ") }, guard)
 		if operations != nil {
-			router.POST(control.PathPrefix+":name", echo.WrapHandler(operations), guard, keepPagesOut(s.Token != ""))
+			router.POST(control.PathPrefix+":name", echo.WrapHandler(operations), guard, keepPagesOut(s.Token.IsSet()))
 		}
 		router.GET("/metrics", echo.WrapHandler(metricsHandler(node)), guard)
 		router.GET("/debug/pprof/profile", echo.WrapHandler(http.HandlerFunc(pprof.Profile)), guard)

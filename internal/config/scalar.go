@@ -35,6 +35,9 @@ func (d *decoder) decodeScalar(node *yaml.Node, v reflect.Value, path string, ta
 		d.fault(path, "%v", err)
 		return
 	}
+	if token, ok := value.Addr().Interface().(*Token); ok {
+		token.follow(node.Value)
+	}
 	v.Set(value)
 }
 

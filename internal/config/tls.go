@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -17,32 +18,44 @@ type TLS struct {
 	ClientCA   string `yaml:"client_ca"`
 	ServerName string `yaml:"server_name"`
 
-	loaded *tls.Config
+	roots    *x509.CertPool
+	identity *fresh[identity]
 }
+
+// identity is the part of TLS that follows its files.
+type identity struct {
+	certificates []tls.Certificate
+	clientCAs    *x509.CertPool
+}
+
+type faultFunc func(key, format string, args ...any)
 
 // Check reads the files that t names.
 func (t *TLS) Check(c *Check) {
-	t.loaded = &tls.Config{
-		MinVersion: tls.VersionTLS12,
-		ServerName: t.ServerName,
-		RootCAs:    loadPool(c, "ca", t.CA),
-		ClientCAs:  loadPool(c, "client_ca", t.ClientCA),
-	}
-	if t.ClientCA != "" {
-		t.loaded.ClientAuth = tls.RequireAndVerifyClientCert
-	}
+	t.roots = loadPool(c.Fault, "ca", t.CA)
+	t.identity = newFresh("a certificate", t.readIdentity(c.Fault), func() (_ identity, err error) {
+		read := t.readIdentity(func(key, format string, args ...any) {
+			err = cmp.Or(err, fmt.Errorf("tls.%s: %s", key, fmt.Sprintf(format, args...)))
+		})
+		return read, err
+	})
+}
+
+func (t *TLS) readIdentity(fault faultFunc) identity {
+	read := identity{clientCAs: loadPool(fault, "client_ca", t.ClientCA)}
 	switch {
 	case t.Cert != "" && t.Key == "":
-		c.Fault("key", "is required with cert")
+		fault("key", "is required with cert")
 	case t.Cert == "" && t.Key != "":
-		c.Fault("cert", "is required with key")
+		fault("cert", "is required with key")
 	case t.Cert != "":
-		certificate, err := tls.X509KeyPair(readPEM(c, "cert", t.Cert), readPEM(c, "key", t.Key))
+		certificate, err := tls.X509KeyPair(readPEM(fault, "cert", t.Cert), readPEM(fault, "key", t.Key))
 		if err != nil {
-			c.Fault("cert", "%v", err)
+			fault("cert", "%v", err)
 		}
-		t.loaded.Certificates = []tls.Certificate{certificate}
+		read.certificates = []tls.Certificate{certificate}
 	}
+	return read
 }
 
 // CheckServer reports what is wrong with t as the "tls" key of a listener. A
@@ -69,29 +82,48 @@ func (t *TLS) CheckClient(c *Check) {
 	}
 }
 
-// Config returns the checked settings, or nil if t is nil.
+// Config returns the checked settings, or nil if t is nil. Each handshake uses
+// cert, key and client_ca as their files are then.
 func (t *TLS) Config() *tls.Config {
 	if t == nil {
 		return nil
 	}
-	return t.loaded.Clone()
+	now := t.identity.get()
+	config := &tls.Config{
+		MinVersion: tls.VersionTLS12, ServerName: t.ServerName, RootCAs: t.roots,
+		Certificates: now.certificates, ClientCAs: now.clientCAs,
+	}
+	if t.ClientCA != "" {
+		config.ClientAuth = tls.RequireAndVerifyClientCert
+	}
+	if t.Cert != "" {
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			return &t.identity.get().certificates[0], nil
+		}
+		config.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
+			now, current := t.identity.get(), config.Clone()
+			current.Certificates, current.ClientCAs = now.certificates, now.clientCAs
+			return current, nil
+		}
+	}
+	return config
 }
 
-func loadPool(c *Check, key, path string) *x509.CertPool {
+func loadPool(fault faultFunc, key, path string) *x509.CertPool {
 	if path == "" {
 		return nil
 	}
 	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(readPEM(c, key, path)) {
-		c.Fault(key, "holds no PEM certificate")
+	if !pool.AppendCertsFromPEM(readPEM(fault, key, path)) {
+		fault(key, "holds no PEM certificate")
 	}
 	return pool
 }
 
-func readPEM(c *Check, key, path string) []byte {
+func readPEM(fault faultFunc, key, path string) []byte {
 	content, err := os.ReadFile(path)
 	if err != nil {
-		c.Fault(key, "%v", withoutPath(err))
+		fault(key, "%v", withoutPath(err))
 	}
 	return content
 }

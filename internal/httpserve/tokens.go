@@ -1,8 +1,6 @@
 package httpserve
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"net/http"
 	"strings"
 
@@ -12,29 +10,26 @@ import (
 // WrongToken is the reply to a request that Admit turns away.
 const WrongToken = "the token is missing or wrong; send the header Authorization: Bearer TOKEN"
 
-// Tokens checks bearer tokens. It compares digests, all of them every time, so
-// its timing tells nothing of a token, not even its length.
-type Tokens [][sha256.Size]byte
+// Tokens checks what senders present.
+type Tokens []config.Token
 
-// NewTokens returns a check for the given tokens.
-func NewTokens(secrets ...config.Secret) Tokens {
-	tokens := make(Tokens, len(secrets))
-	for i, secret := range secrets {
-		tokens[i] = sha256.Sum256([]byte(strings.TrimSpace(string(secret))))
+// Index returns the position of the presented token, or -1. It looks at all of
+// them every time, so its timing tells nothing.
+func (tokens Tokens) Index(presented string) int {
+	digest, found := config.DigestOf(presented), -1
+	for i := len(tokens) - 1; i >= 0; i-- {
+		if tokens[i].Matches(digest) {
+			found = i
+		}
 	}
-	return tokens
+	return found
 }
 
-// Admit reports whether r carries one of the tokens, or none is needed.
+// Admit reports whether r carries one of the tokens as a bearer, or none is needed.
 func (tokens Tokens) Admit(r *http.Request) bool {
 	if len(tokens) == 0 {
 		return true
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	digest := sha256.Sum256([]byte(strings.TrimSpace(token)))
-	matches := 0
-	for i := range tokens {
-		matches |= subtle.ConstantTimeCompare(digest[:], tokens[i][:])
-	}
-	return matches == 1 && token != "" && strings.EqualFold(scheme, "Bearer")
+	return tokens.Index(token) >= 0 && strings.EqualFold(scheme, "Bearer")
 }
