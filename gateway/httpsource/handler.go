@@ -1,127 +1,60 @@
 package httpsource
 
 import (
-	"io"
+	"encoding/json"
 	"net/http"
-	"net/netip"
 	"strconv"
-	"time"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
-	"spillway/gateway"
+	"spillway/gateway/httpin"
+	"spillway/internal/event"
 	"spillway/internal/httpserve"
+	"spillway/internal/jsonscan"
 )
 
-// lingerTime is how long the rest of a refused body is read and discarded. Many
-// clients look at the reply only once they have sent everything, and would see a
-// reset connection in place of the reason.
-const lingerTime = 5 * time.Second
+type handler struct{ tokens httpserve.Tokens }
 
-type handler struct {
-	settings *Settings
-	intake   *gateway.Intake
-	tokens   httpserve.Tokens
+func (h *handler) accept(r *httpin.Request) (httpin.Reply, error) {
+	if !h.tokens.Admit(r.HTTP) {
+		r.ReplyHeader.Set(echo.HeaderWWWAuthenticate, "Bearer")
+		return httpin.Reply{}, httpin.Refuse(http.StatusUnauthorized, httpserve.WrongToken)
+	}
+	if key := r.HTTP.Header.Get("Idempotency-Key"); key != "" {
+		r.Batch.SetKey(key)
+	}
+	if err := read(r); err != nil {
+		return httpin.Reply{}, err
+	}
+	reply := strconv.AppendInt(append(make([]byte, 0, 32), `{"accepted":`...), int64(r.Batch.Events()), 10)
+	return httpin.JSON(http.StatusOK, append(reply, "}\n"...)), r.Commit()
 }
 
-func (h *handler) post(c echo.Context) error {
-	body := &wire{request: c.Request(), control: http.NewResponseController(c.Response().Writer), timeout: h.settings.ReadTimeout.Std()}
-	events, err := h.accept(c.Request(), body)
-	// The server's own deadline for the reply runs from the request's start.
-	_ = body.control.SetWriteDeadline(time.Now().Add(body.timeout))
-	if err != nil {
-		return h.refuse(c, body, classify(err))
-	}
-	reply := strconv.AppendInt(append(make([]byte, 0, 32), `{"accepted":`...), int64(events), 10)
-	return c.JSONBlob(http.StatusOK, append(reply, "}\n"...))
-}
-
-func (h *handler) accept(r *http.Request, body *wire) (events int, err error) {
-	switch {
-	case httpserve.IsExcess(r):
-		return 0, refuse(http.StatusServiceUnavailable, "too many connections are open (max_connections is %d); try again", h.settings.MaxConnections)
-	case !h.tokens.Admit(r):
-		return 0, refuse(http.StatusUnauthorized, httpserve.WrongToken)
-	case r.ContentLength > maxWireSize(h.settings):
-		return 0, bodyTooLarge(h.settings)
-	}
-	hold := h.intake.NewHold()
-	defer hold.Release()
-	batch := h.intake.NewBatch(hold)
-	defer batch.Release()
-	sender, _ := netip.ParseAddrPort(r.RemoteAddr)
-	batch.From(sender.Addr(), "")
-	if key := r.Header.Get("Idempotency-Key"); key != "" {
-		batch.SetKey(key)
-	}
-	if err := h.read(r, body, hold, batch); err != nil {
-		return 0, err
-	}
-	return batch.Events(), batch.Commit()
-}
-
-// read adds the body's events to batch.
-func (h *handler) read(r *http.Request, body io.Reader, hold *gateway.Hold, batch *gateway.Batch) error {
-	content, err := parseContentType(r.Header.Get(echo.HeaderContentType))
+// read adds the body's events to the batch.
+func read(r *httpin.Request) error {
+	body, err := r.Text()
 	if err != nil {
 		return err
 	}
-	inflater := inflater{settings: h.settings, hold: hold}
-	defer inflater.close()
-	if body, err = inflater.open(body, r.ContentLength, r.Header.Values(echo.HeaderContentEncoding)); err != nil {
-		return err
+	if strings.HasPrefix(strings.ToLower(r.HTTP.Header.Get(echo.HeaderContentType)), "text/") {
+		return r.SplitLines(body, func(line []byte) error { return r.Add(event.Text, 0, line, nil) })
 	}
-	s := splitter{settings: h.settings, batch: batch, isText: content.isText}
-	return s.readAll(content.toUTF8(body), hold, r.ContentLength)
+	var scanner jsonscan.Scanner
+	return r.SplitJSON(body, httpin.Values{
+		NotJSON: "to send lines of text, set Content-Type: text/plain",
+		Take: func(b []byte, maxDepth int) (int, error) {
+			length, rough, err := scanner.Value(b, maxDepth)
+			if err != nil {
+				return length, err
+			}
+			kind, flags := httpin.KindOf(b, rough)
+			return length, r.Add(kind, flags, b[:length], nil)
+		},
+	})
 }
 
-func (h *handler) refuse(c echo.Context, body *wire, why *refusal) error {
-	h.intake.Refused(why.reason, c.Request().RemoteAddr, why)
-	header := c.Response().Header()
-	switch why.status {
-	case http.StatusServiceUnavailable:
-		header.Set(echo.HeaderRetryAfter, "1")
-	case http.StatusUnauthorized:
-		header.Set(echo.HeaderWWWAuthenticate, "Bearer")
-	}
-	reply := why.json()
-	if body.complete {
-		return c.JSONBlob(why.status, reply)
-	}
-	header.Set(echo.HeaderConnection, "close")
-	header.Set(echo.HeaderContentLength, strconv.Itoa(len(reply)))
-	_ = body.control.EnableFullDuplex()
-	if err := c.JSONBlob(why.status, reply); err != nil {
-		return err
-	}
-	_ = body.control.Flush()
-	if why.status != http.StatusRequestTimeout {
-		_ = body.control.SetReadDeadline(time.Now().Add(lingerTime))
-		_, _ = io.Copy(io.Discard, c.Request().Body)
-	}
-	return nil
-}
-
-// wire reads a request's body as it was sent. The sender has the read timeout
-// for each stretch of it, so a large body may take long but a trickle may not.
-type wire struct {
-	request *http.Request
-	control *http.ResponseController
-	timeout time.Duration
-
-	sinceDeadline int
-	complete      bool
-}
-
-const stretch = 256 << 10
-
-func (w *wire) Read(p []byte) (int, error) {
-	if w.sinceDeadline >= stretch {
-		w.sinceDeadline = 0
-		_ = w.control.SetReadDeadline(time.Now().Add(w.timeout))
-	}
-	n, err := w.request.Body.Read(p)
-	w.sinceDeadline += n
-	w.complete = err == io.EOF
-	return n, err
+func refuse(_ *httpin.Request, why *httpin.Refusal) httpin.Reply {
+	body, _ := json.Marshal(httpserve.Failure{Error: why.Message, Line: why.Line}) // a string and a number cannot fail
+	return httpin.JSON(why.Status, append(body, '\n'))
 }

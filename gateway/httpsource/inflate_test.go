@@ -84,7 +84,7 @@ func TestAStreamCutAnywhereIsRefused(t *testing.T) {
 		}
 		for cut := 1; cut < len(body); cut++ {
 			// A stream that ends between two of its parts is a whole, shorter one.
-			if cut == len(first) || c.name == "framed snappy" && cut%len(first) == len(snappyStreamMagic) {
+			if cut == len(first) || c.name == "framed snappy" && cut%len(first) == len("\xff\x06\x00\x00sNaPpY") {
 				continue
 			}
 			got := r.post(body[:cut], "Content-Encoding: "+c.header, asText)

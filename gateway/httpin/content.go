@@ -1,4 +1,4 @@
-package httpsource
+package httpin
 
 import (
 	"bytes"
@@ -15,14 +15,12 @@ import (
 
 // content is what a Content-Type says of a body.
 type content struct {
-	isText  bool
 	charset encoding.Encoding // nil for UTF-8
 }
 
 func parseContentType(header string) (content, error) {
-	mediaType, parameters, _ := strings.Cut(header, ";")
-	c := content{isText: strings.HasPrefix(strings.ToLower(mediaType), "text/")}
-	if parameters == "" {
+	var c content
+	if _, parameters, _ := strings.Cut(header, ";"); parameters == "" {
 		return c, nil
 	}
 	_, values, _ := mime.ParseMediaType(header) // malformed parameters declare nothing
@@ -30,7 +28,7 @@ func parseContentType(header string) (content, error) {
 		charset, err := htmlindex.Get(name)
 		// The "replacement" charsets would turn the whole body into one U+FFFD.
 		if err != nil || charset == encoding.Replacement {
-			return c, refuse(http.StatusUnsupportedMediaType, "the charset %.40q is not known; send UTF-8", name)
+			return c, Refuse(http.StatusUnsupportedMediaType, "the charset %.40q is not known; send UTF-8", name)
 		}
 		if charset != unicode.UTF8 {
 			c.charset = charset

@@ -1,4 +1,4 @@
-package httpsource
+package httpin
 
 import (
 	"bufio"
@@ -66,7 +66,7 @@ func (f *inflater) open(body io.Reader, wireSize int64, headers []string) (io.Re
 		}
 	}
 	if len(encodings) > maxEncodings {
-		return nil, refuse(http.StatusUnsupportedMediaType, "a body may have at most %d Content-Encodings", maxEncodings)
+		return nil, Refuse(http.StatusUnsupportedMediaType, "a body may have at most %d Content-Encodings", maxEncodings)
 	}
 	for _, name := range slices.Backward(encodings) {
 		decoded, err := f.decode(name, f.bounded(body, maxWireSize(f.settings)), wireSize)
@@ -82,6 +82,7 @@ func (f *inflater) close() {
 	for _, cleanup := range f.cleanups {
 		cleanup()
 	}
+	f.cleanups = nil
 }
 
 func (f *inflater) take(memory int) error {
@@ -106,7 +107,7 @@ func (f *inflater) decode(name string, body io.Reader, wireSize int64) (io.Reade
 	case "snappy", "x-snappy-framed":
 		open = f.snappy
 	default:
-		return nil, refuse(http.StatusUnsupportedMediaType, "the Content-Encoding %.40q is not known; use gzip, zstd, deflate or snappy", name)
+		return nil, Refuse(http.StatusUnsupportedMediaType, "the Content-Encoding %.40q is not known; use gzip, zstd, deflate or snappy", name)
 	}
 	if wireSize >= 0 {
 		bufferSize = int(min(int64(bufferSize), wireSize+1))
@@ -165,18 +166,10 @@ func (f *inflater) snappy(source *bufio.Reader) (io.Reader, error) {
 	if head, _ := source.Peek(len(snappyStreamMagic)); string(head) == snappyStreamMagic {
 		return s2.NewReader(source, s2.ReaderMaxBlockSize(snappyBlockSize)), f.take(snappyMemory)
 	}
-	var block []byte
-	defer func() { f.hold.Free(block) }()
-	for {
-		var err error
-		if block, err = f.hold.Resize(block, 2*cap(block)+snappyBlockSize); err != nil {
-			return nil, err
-		}
-		if block, err = fill(source, block); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
+	block, err := readWhole(source, f.hold, snappyBlockSize)
+	defer f.hold.Free(block)
+	if err != nil {
+		return nil, err
 	}
 	size, err := s2.DecodedLen(block)
 	switch {
@@ -207,7 +200,7 @@ func (e *exhaustive) Read(p []byte) (int, error) {
 			err = errTrailing
 		}
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		err = refuse(http.StatusRequestEntityTooLarge, "the zstd window is larger than 8 MiB; compress at level 19 or below, without --long")
+		err = Refuse(http.StatusRequestEntityTooLarge, "the zstd window is larger than 8 MiB; compress at level 19 or below, without --long")
 	}
 	return n, err
 }
