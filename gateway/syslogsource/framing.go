@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"unicode/utf8"
 
-	"spillway/gateway"
 	"spillway/internal/event"
 )
 
@@ -160,15 +159,9 @@ func (m message) clean(limit int) message {
 	return m
 }
 
-// add puts a message in a batch whose hold is patient, unless it is blank.
-func (src *source) add(batch *gateway.Batch, m message) {
-	if m = m.clean(src.maxEvent); len(m.data) == 0 {
-		return
-	}
-	var flags event.Flags
+func (m message) flags() event.Flags {
 	if m.cut {
-		flags = event.Truncated
-		src.intake.Truncated.Add(1)
+		return event.Truncated
 	}
-	_ = batch.Add(event.Syslog, flags, m.data) // a patient hold never fails
+	return 0
 }

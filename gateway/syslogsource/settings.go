@@ -16,6 +16,7 @@ import (
 	_ "time/tzdata" // a container may have no zone files
 
 	"spillway/gateway"
+	"spillway/gateway/tcpin"
 	"spillway/internal/config"
 )
 
@@ -23,20 +24,17 @@ import (
 type Settings struct {
 	Address   config.Listen    `yaml:"listen" default:"127.0.0.1:5514"`
 	Protocol  string           `yaml:"protocol" oneof:"both tcp udp"`
-	TLS       *config.TLS      `yaml:"tls"`
 	Timezone  Zone             `yaml:"timezone"`
 	Timezones map[Network]Zone `yaml:"timezones"`
 
-	ReceiveBuffer  config.Size     `yaml:"receive_buffer" default:"16MiB" min:"4KB" max:"1GB"`
-	MaxEventSize   config.Size     `yaml:"max_event_size" default:"4MiB" min:"1KB" max:"32MiB"`
-	MaxConnections int             `yaml:"max_connections" default:"8192" min:"1"`
-	ReadTimeout    config.Duration `yaml:"read_timeout" default:"30s" min:"100ms"`
-	IdleTimeout    config.Duration `yaml:"idle_timeout" default:"1h" min:"100ms"`
+	ReceiveBuffer config.Size `yaml:"receive_buffer" default:"16MiB" min:"4KB" max:"1GB"`
+
+	tcpin.Settings `yaml:",inline"`
 }
 
 // Check implements config.Checker.
 func (s *Settings) Check(c *config.Check) {
-	s.TLS.CheckServer(c)
+	s.Settings.Check(c)
 	if s.TLS != nil && s.Protocol == "udp" {
 		c.Fault("tls", "has no effect on UDP")
 	}
@@ -89,14 +87,13 @@ type source struct {
 	batchSize, maxEvent int
 
 	addr   string
-	halves []interface{ shutdown(context.Context) }
+	halves []interface{ Shutdown(context.Context) }
 }
 
 // Listen implements gateway.Source.
 func (s *Settings) Listen(intake *gateway.Intake) (gateway.Listener, error) {
 	src := &source{Settings: s, intake: intake, addr: string(s.Address)}
-	src.batchSize, src.maxEvent = intake.StreamLimits()
-	src.maxEvent = min(src.maxEvent, int(s.MaxEventSize))
+	src.batchSize, src.maxEvent = s.Limits(intake)
 	if s.Protocol != "udp" {
 		if err := src.listenTCP(); err != nil {
 			return nil, err
@@ -114,15 +111,12 @@ func (s *Settings) Listen(intake *gateway.Intake) (gateway.Listener, error) {
 
 func (src *source) Addr() string { return src.addr }
 
-// drainTime bounds how long a stop goes on reading from senders that keep sending.
-const drainTime = 5 * time.Second
-
 func (src *source) Shutdown(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, drainTime)
+	ctx, cancel := context.WithTimeout(ctx, tcpin.DrainTime)
 	defer cancel()
 	var halves sync.WaitGroup
 	for _, half := range src.halves {
-		halves.Go(func() { half.shutdown(ctx) })
+		halves.Go(func() { half.Shutdown(ctx) })
 	}
 	halves.Wait()
 }

@@ -15,12 +15,15 @@ import (
 
 	"spillway/gateway"
 	"spillway/internal/config"
+	"spillway/internal/event"
 )
 
 const (
 	datagramsPerRead = 32
 	maxDatagram      = 64 << 10
 	dropCheckEvery   = time.Second
+	// quietTime without a datagram tells a stopping node that the socket is empty.
+	quietTime = 20 * time.Millisecond
 )
 
 // udpServer reads on one goroutine and commits on another, so that the socket is
@@ -66,7 +69,7 @@ func (s *udpServer) read() {
 	for {
 		draining := s.stopping.Load()
 		if draining {
-			_ = s.socket.SetReadDeadline(time.Now().Add(acceptRetry))
+			_ = s.socket.SetReadDeadline(time.Now().Add(quietTime))
 		}
 		n, err := reader.ReadBatch(datagrams, 0)
 		if errors.Is(err, net.ErrClosed) || draining && errors.Is(err, os.ErrDeadlineExceeded) {
@@ -97,7 +100,12 @@ func (s *udpServer) gather(datagrams []ipv4.Message) {
 			previous = from.AddrPort().Addr()
 			s.next.From(previous, s.zoneOf(previous))
 		}
-		s.add(s.next, message{data: datagram.Buffers[0][:datagram.N]})
+		if m := (message{data: datagram.Buffers[0][:datagram.N]}).clean(s.maxEvent); len(m.data) > 0 {
+			if m.cut {
+				s.intake.Truncated.Add(1)
+			}
+			_ = s.next.Add(event.Syslog, m.flags(), m.data) // a patient hold never fails
+		}
 	}
 	s.changed.Broadcast()
 }
@@ -142,10 +150,10 @@ func (s *udpServer) watchDrops(finished <-chan struct{}) {
 	}
 }
 
-// shutdown reads what the kernel has buffered, until the socket is quiet or ctx ends.
-func (s *udpServer) shutdown(ctx context.Context) {
+// Shutdown reads what the kernel has buffered, until the socket is quiet or ctx ends.
+func (s *udpServer) Shutdown(ctx context.Context) {
 	defer context.AfterFunc(ctx, func() { s.socket.Close() })()
 	s.stopping.Store(true)
-	_ = s.socket.SetReadDeadline(time.Now().Add(acceptRetry))
+	_ = s.socket.SetReadDeadline(time.Now().Add(quietTime))
 	s.running.Wait()
 }

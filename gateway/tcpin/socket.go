@@ -1,4 +1,4 @@
-package syslogsource
+package tcpin
 
 import (
 	"errors"
