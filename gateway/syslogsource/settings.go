@@ -17,15 +17,16 @@ import (
 
 	"spillway/gateway"
 	"spillway/gateway/tcpin"
+	"spillway/internal/access"
 	"spillway/internal/config"
 )
 
 // Settings describe a source of type syslog.
 type Settings struct {
-	Address   config.Listen    `yaml:"listen" default:"127.0.0.1:5514"`
-	Protocol  string           `yaml:"protocol" oneof:"both tcp udp"`
-	Timezone  Zone             `yaml:"timezone"`
-	Timezones map[Network]Zone `yaml:"timezones"`
+	Address   config.Listen           `yaml:"listen" default:"127.0.0.1:5514"`
+	Protocol  string                  `yaml:"protocol" oneof:"both tcp udp"`
+	Timezone  Zone                    `yaml:"timezone"`
+	Timezones map[access.Network]Zone `yaml:"timezones"`
 
 	ReceiveBuffer config.Size `yaml:"receive_buffer" default:"16MiB" min:"4KB" max:"1GB"`
 
@@ -37,6 +38,12 @@ func (s *Settings) Check(c *config.Check) {
 	s.Settings.Check(c)
 	if s.TLS != nil && s.Protocol == "udp" {
 		c.Fault("tls", "has no effect on UDP")
+	}
+	if len(s.ProxyProtocol) > 0 && s.Protocol == "udp" {
+		c.Fault("proxy_protocol", "has no effect on UDP")
+	}
+	if s.MaxConnectionAge != 0 {
+		c.Fault("max_connection_age", "would lose messages, since syslog has no acknowledgements; use a relp source")
 	}
 }
 
@@ -57,24 +64,13 @@ func (z *Zone) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Network is a range of senders.
-type Network struct{ prefix netip.Prefix }
-
-// UnmarshalText reads a CIDR.
-func (n *Network) UnmarshalText(text []byte) (err error) {
-	if n.prefix, err = netip.ParsePrefix(string(text)); err != nil {
-		return errors.New("must be a CIDR, such as 192.0.2.0/24 or 192.0.2.7/32")
-	}
-	return nil
-}
-
 // zoneOf returns the zone of the narrowest network that holds peer.
 func (s *Settings) zoneOf(peer netip.Addr) string {
 	peer = peer.Unmap().WithZone("")
 	zone, bits := s.Timezone, -1
 	for network, candidate := range s.Timezones {
-		if network.prefix.Bits() > bits && network.prefix.Contains(peer) {
-			zone, bits = candidate, network.prefix.Bits()
+		if network.Bits() > bits && network.Contains(peer) {
+			zone, bits = candidate, network.Bits()
 		}
 	}
 	return string(zone)

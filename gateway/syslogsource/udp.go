@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"spillway/gateway"
+	"spillway/internal/access"
 	"spillway/internal/config"
 	"spillway/internal/event"
 )
@@ -89,6 +90,12 @@ func (s *udpServer) gather(datagrams []ipv4.Message) {
 	defer s.mu.Unlock()
 	var previous netip.Addr
 	for _, datagram := range datagrams {
+		from, _ := datagram.Addr.(*net.UDPAddr)
+		sender := from.AddrPort().Addr()
+		if sender != previous && !s.Allows(sender) {
+			s.intake.Refused(gateway.Unauthorized, sender.Unmap().String(), access.ErrNotAllowed)
+			continue
+		}
 		for s.next != nil && s.next.Size() >= s.batchSize {
 			s.changed.Broadcast()
 			s.changed.Wait()
@@ -96,8 +103,8 @@ func (s *udpServer) gather(datagrams []ipv4.Message) {
 		if s.next == nil {
 			s.next, previous = s.intake.NewBatch(gateway.NewUnchargedHold()), netip.Addr{}
 		}
-		if from, ok := datagram.Addr.(*net.UDPAddr); ok && from.AddrPort().Addr() != previous {
-			previous = from.AddrPort().Addr()
+		if sender != previous {
+			previous = sender
 			s.next.From(previous, s.zoneOf(previous))
 		}
 		if m := (message{data: datagram.Buffers[0][:datagram.N]}).clean(s.maxEvent); len(m.data) > 0 {

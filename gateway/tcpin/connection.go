@@ -2,17 +2,16 @@ package tcpin
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"net"
 	"net/netip"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"spillway/gateway"
+	"spillway/internal/access"
 )
 
 const (
@@ -35,6 +34,8 @@ type Conn struct {
 	Reader
 	// Peer is the sender's address.
 	Peer netip.Addr
+	// Greeting is what Protocol.Greeting returned.
+	Greeting []byte
 	// Zone is the time zone in the envelope of its events.
 	Zone string
 	// Sender may be changed once the protocol knows more.
@@ -52,9 +53,10 @@ type Conn struct {
 	OnQuiet    func()
 	QuietAfter time.Duration
 
-	server *Server
-	socket socket
-	stream interface {
+	server  *Server
+	visitor access.Visitor
+	socket  socket
+	stream  interface {
 		io.ReadWriter
 		CloseWrite() error
 	}
@@ -86,11 +88,9 @@ type Conn struct {
 	idle, evicted atomic.Bool
 }
 
-func newConn(s *Server, conn *net.TCPConn) *Conn {
+func newConn(s *Server, conn *net.TCPConn, visitor access.Visitor) *Conn {
 	c := &Conn{server: s, socket: socket{TCPConn: conn}, Sender: s.protocol.Sender, MaxEvent: s.maxEvent, Hold: s.intake.NewPatientHold()}
-	if addr, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
-		c.Peer = addr.AddrPort().Addr().Unmap()
-	}
+	c.visitor, c.Peer = visitor, visitor.Addr.Addr()
 	c.stream, c.own = &c.socket, make([]byte, 0, firstOwnBuffer)
 	c.Reader = Reader{buf: c.own, fill: c.readMore}
 	c.wanted, c.giveUp = context.WithCancel(s.stopping)
@@ -106,11 +106,9 @@ func (c *Conn) run() {
 	defer c.socket.Close()
 	defer c.Hold.Release()
 	defer c.giveUp()
-	if err := c.handshake(); err != nil {
-		// A load balancer's health check connects and says nothing.
-		if !isHangUp(err) {
-			c.Report(gateway.Unauthorized, err)
-		}
+	defer c.stopWatching()
+	if err := c.open(); err != nil {
+		c.explain(err)
 		return
 	}
 	err := c.server.protocol.Serve(c)
@@ -122,29 +120,13 @@ func (c *Conn) run() {
 	}
 }
 
-func isHangUp(err error) bool {
-	_, isNetwork := errors.AsType[*os.SyscallError](err)
-	return isNetwork || errors.Is(err, io.EOF)
-}
-
-func (c *Conn) handshake() error {
-	if c.server.tlsConfig == nil {
-		return nil
-	}
-	secured := tls.Server(&c.socket, c.server.tlsConfig)
-	c.stream = secured
-	ctx, cancel := context.WithTimeout(c.server.stopped, c.server.settings.ReadTimeout.Std())
-	defer cancel()
-	return secured.HandshakeContext(ctx)
-}
-
 // explain logs why Serve returned, if the operator should know.
 func (c *Conn) explain(err error) {
 	refused, isRefusal := errors.AsType[refusal](err)
 	switch {
 	case isRefusal:
 		c.Report(refused.reason, refused.error)
-	case err == nil, errors.Is(err, c.ended), errors.Is(err, c.failed):
+	case err == nil, errors.Is(err, errProbe), errors.Is(err, c.ended), errors.Is(err, c.failed):
 	case errors.Is(err, io.ErrUnexpectedEOF) && c.ended != nil:
 		c.Report(gateway.Malformed, errUnended)
 	default:

@@ -39,7 +39,7 @@ func (c *Conn) Next() (err error) {
 	return err
 }
 
-func (c *Conn) isDue() bool { return c.server.isStopping.Load() }
+func (c *Conn) isDue() bool { return c.server.isStopping.Load() || c.visitor.IsOld() }
 
 // readMore adds to the buffer, and ends the turn if nothing has arrived.
 func (c *Conn) readMore() error {
@@ -101,6 +101,9 @@ func (c *Conn) wait() error {
 		}
 		start := time.Now()
 		mayClose := c.between && c.Sender == Resends
+		if mayClose && !c.visitor.Leaves.IsZero() {
+			patience = min(patience, c.visitor.Leaves.Sub(start))
+		}
 		_ = c.socket.SetReadDeadline(start.Add(patience))
 		// This follows the deadline, which would otherwise undo an interrupt.
 		if mayClose && c.isDue() {
@@ -122,6 +125,8 @@ func (c *Conn) wait() error {
 		case !errors.Is(err, os.ErrDeadlineExceeded):
 			c.idle.Store(false)
 			return err
+		case mayClose && c.isDue():
+			return errDismissed
 		case c.isEnding():
 			if ending && waited >= quietTime {
 				return errQuiet

@@ -75,8 +75,7 @@ func (s *Server) accept() {
 		conn, err := s.listener.AcceptTCP()
 		switch {
 		case err == nil:
-			s.waitForSlot(conn)
-			s.serve(conn)
+			s.admit(conn)
 		case !errors.Is(err, os.ErrDeadlineExceeded):
 			s.intake.Refused(gateway.Overloaded, "", err)
 			time.Sleep(acceptRetry)
@@ -112,8 +111,15 @@ func (s *Server) hasSlot() bool {
 	return false
 }
 
-func (s *Server) serve(socket *net.TCPConn) {
-	c := newConn(s, socket)
+func (s *Server) admit(socket *net.TCPConn) {
+	visitor, err := s.settings.Meet(socket.RemoteAddr())
+	if err != nil {
+		s.intake.Refused(gateway.Unauthorized, visitor.Addr.Addr().String(), err)
+		socket.Close()
+		return
+	}
+	s.waitForSlot(socket)
+	c := newConn(s, socket, visitor)
 	s.mu.Lock()
 	s.open[c] = struct{}{}
 	s.mu.Unlock()

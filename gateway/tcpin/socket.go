@@ -16,9 +16,15 @@ var errDrained error = &net.OpError{Op: "read", Err: syscall.EAGAIN}
 type socket struct {
 	*net.TCPConn
 	noWait bool
+	early  []byte // read with a PROXY header, and meant for TLS
 }
 
 func (s *socket) Read(p []byte) (n int, err error) {
+	if len(s.early) > 0 {
+		n = copy(p, s.early)
+		s.early = s.early[n:]
+		return n, nil
+	}
 	if !s.noWait {
 		return s.TCPConn.Read(p)
 	}

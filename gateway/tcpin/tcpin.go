@@ -12,6 +12,7 @@ package tcpin
 
 import (
 	"spillway/gateway"
+	"spillway/internal/access"
 	"spillway/internal/config"
 )
 
@@ -22,11 +23,14 @@ type Settings struct {
 	MaxConnections int             `yaml:"max_connections" default:"16384" min:"1"`
 	ReadTimeout    config.Duration `yaml:"read_timeout" default:"30s" min:"100ms"`
 	IdleTimeout    config.Duration `yaml:"idle_timeout" default:"1h" min:"100ms"`
+
+	access.Settings `yaml:",inline"`
 }
 
 // Check implements config.Checker. A source with a Check of its own must call it.
 func (s *Settings) Check(c *config.Check) {
 	s.TLS.CheckServer(c)
+	s.CheckAccess(c)
 }
 
 // Limits returns the size at which a batch is committed, and that of the largest event.
@@ -43,7 +47,10 @@ type Protocol struct {
 	Serve func(*Conn) error
 	// Sender is what each Conn's Sender is at first.
 	Sender Sender
-	// KeepAlive is written every few seconds while the node keeps a sender waiting.
+	// Greeting is for a protocol in which the node speaks first. It is written before a
+	// PROXY header is read, since a balancer may hold that back until the sender speaks.
+	Greeting func() []byte
+	// KeepAlive is written every second while the node keeps a sender waiting.
 	KeepAlive []byte
 	// Farewell is written before the node closes a connection that has had replies.
 	Farewell []byte
@@ -58,7 +65,8 @@ const (
 	// NeverResends has all that it wrote kept, at a stop even past a full lane.
 	// The node closes only its own side, and hears such a sender out.
 	NeverResends Sender = iota
-	// Resends is closed at Conn.Next when the node stops, and when a commit fails.
+	// Resends is closed at Conn.Next when the node stops or at max_connection_age,
+	// and when a commit fails.
 	Resends
 	// MayResend has not said which it is. Its events are kept like those of
 	// NeverResends, and confirmed only if they are as safe as those of Resends.

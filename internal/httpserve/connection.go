@@ -21,28 +21,37 @@ const maxHeaderLines = 100
 // listener hands out connections that count header lines, inside TLS if any.
 type listener struct {
 	net.Listener
-	tls *tls.Config
-	log *log.Logger
+	options *Options
+	log     *log.Logger
 }
 
 func (l *listener) Accept() (net.Conn, error) {
-	socket, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
+	for {
+		accepted, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		socket := &socket{TCPConn: accepted.(*net.TCPConn)}
+		if socket.visitor, err = l.options.Access.Meet(socket.RemoteAddr()); err != nil {
+			l.options.Refused(socket.visitor.Addr.String(), err)
+			socket.Close()
+			continue
+		}
+		c := &connection{Conn: socket, socket: socket, listener: l, unknown: socket.visitor.MustIntroduce()}
+		if l.options.TLS != nil {
+			c.unshaken = tls.Server(socket, l.options.TLS)
+			c.Conn = c.unshaken
+		}
+		return c, nil
 	}
-	c := &connection{Conn: socket, socket: socket, listener: l}
-	if l.tls != nil {
-		c.unshaken = tls.Server(socket, l.tls)
-		c.Conn = c.unshaken
-	}
-	return c, nil
 }
 
 type connection struct {
 	net.Conn
 	// socket closes without TLS's farewell, which a stalled peer can block.
-	socket   net.Conn
+	socket   *socket
 	listener *listener
+	unknown  bool      // until a PROXY header has been looked for
 	unshaken *tls.Conn // until the handshake
 
 	// inHead is set from the end of one request to the end of the next one's head.
@@ -56,6 +65,13 @@ type connection struct {
 }
 
 func (c *connection) Read(p []byte) (int, error) {
+	if c.unknown {
+		c.unknown = false
+		c.socket.introduce(c.listener.options.Refused)
+	}
+	if c.socket.turnedAway != nil {
+		return 0, c.socket.turnedAway
+	}
 	if c.unshaken != nil {
 		c.handshake()
 	}
@@ -72,7 +88,7 @@ func (c *connection) handshake() {
 	c.unshaken = nil
 	// A load balancer's health check connects and says nothing.
 	if err != nil && !errors.Is(err, io.EOF) {
-		c.listener.log.Printf("TLS handshake with %s: %v", c.RemoteAddr(), err)
+		c.listener.log.Printf("TLS handshake with %s: %v", c.socket.visitor.Addr, err)
 	}
 	if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
 		_ = refuse(plain.Conn, http.StatusBadRequest, "this port needs TLS; use https://")

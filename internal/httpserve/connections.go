@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"spillway/internal/access"
 )
 
 const (
@@ -75,8 +77,16 @@ func (cs *connections) serve(next http.Handler) http.HandlerFunc {
 		cs.mu.Lock()
 		cs.stopWaiting(c)
 		cs.mu.Unlock()
-		if c.excess {
+		visitor := &c.socket.visitor
+		if c.excess || visitor.IsOld() {
 			w.Header().Set("Connection", "close")
+		}
+		if visitor.MustIntroduce() {
+			r.RemoteAddr = visitor.Addr.String()
+		}
+		if visitor.ProbeOnly && r.URL.Path != "/healthz" && r.URL.Path != "/readyz" {
+			c.listener.options.Refused(r.RemoteAddr, access.ErrNotAllowed)
+			panic(http.ErrAbortHandler) // some senders would drop their events at a 403
 		}
 		next.ServeHTTP(w, r)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/labstack/echo/v4"
 	"golang.org/x/time/rate"
 
+	"spillway/internal/access"
 	"spillway/internal/config"
 )
 
@@ -32,6 +33,7 @@ const (
 type Options struct {
 	Listen         config.Listen
 	TLS            *tls.Config // nil for plain HTTP
+	Access         access.Settings
 	MaxConnections int
 	// ReadTimeout bounds the wait for a request, and for a reply to be taken. A
 	// handler may extend it as the body arrives.
@@ -43,7 +45,9 @@ type Options struct {
 	Usage string
 	// Connected hears of each connection that opens (1) or closes (-1).
 	Connected func(change int)
-	Log       *slog.Logger
+	// Refused hears of each connection that Access turns away.
+	Refused func(sender string, cause error)
+	Log     *slog.Logger
 }
 
 // Server is a listening server. It speaks HTTP/1.1 only, since HTTP/2 would put
@@ -87,7 +91,7 @@ func Listen(o Options, routes func(*echo.Echo)) (*Server, error) {
 	}
 	go func() {
 		defer close(s.done)
-		if err := s.http.Serve(&listener{socket, o.TLS, errorLog}); !errors.Is(err, http.ErrServerClosed) {
+		if err := s.http.Serve(&listener{socket, &o, errorLog}); !errors.Is(err, http.ErrServerClosed) {
 			o.Log.Error("stopped listening", "error", err)
 		}
 	}()
