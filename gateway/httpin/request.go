@@ -44,10 +44,11 @@ type Request struct {
 	Hold        *gateway.Hold
 	Batch       *gateway.Batch
 
-	settings *Settings
-	wire     wire
-	inflater inflater
-	buffers  [][]byte
+	settings  *Settings
+	wire      wire
+	inflater  inflater
+	buffers   [][]byte
+	scratches []*Scratch
 }
 
 // Handler serves a protocol's requests.
@@ -89,7 +90,10 @@ func (r *Request) release() {
 	for _, buf := range r.buffers {
 		r.Hold.Free(buf)
 	}
-	r.buffers = nil
+	for _, s := range r.scratches {
+		r.Hold.Free(s.Bytes)
+	}
+	r.buffers, r.scratches = nil, nil
 	r.Hold.Release()
 }
 
