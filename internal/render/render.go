@@ -23,6 +23,7 @@ type JSON struct {
 	peerText []byte // peer, as a host member
 	plain    bool   // the current event has nothing to escape
 	replaced bool   // the current event has bytes that are not UTF-8
+	verbatim bool   // such bytes stay
 
 	stampTime time.Time
 	stamp     []byte // stampTime, as the clock writes it

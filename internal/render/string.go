@@ -121,7 +121,9 @@ func (r *JSON) appendRunes(dst, s []byte) (out, rest []byte) {
 		return append(dst, '\\', 'u', '0', '0', hexDigits[c>>4], hexDigits[c&0xf]), s[size:]
 	}
 	if size == 1 {
-		r.replaced = true
+		if r.replaced = true; r.verbatim {
+			return append(dst, s[0]), s[1:]
+		}
 		return append(dst, replacement...), s[1:]
 	}
 	n := 0

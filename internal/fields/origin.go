@@ -1,0 +1,146 @@
+package fields
+
+import (
+	"bytes"
+	"sort"
+)
+
+// origin is where in another field's text a field was parsed from. That text is
+// another form of the field, so what is removed or masked here is blotted out there.
+type origin struct {
+	from       ref
+	ofSource   int32 // the source that from was then
+	start, end int32
+	covered    bool // the mask under way has edited that part itself
+}
+
+// Blot is the byte that stands for each one that is hidden.
+const Blot = '*'
+
+// cut is a part of a node's text that is to be blotted out.
+type cut struct {
+	in         ref
+	start, end int32
+}
+
+// Source is a field's text that is being parsed. It is valid until the Doc is reset.
+type Source struct {
+	Text []byte
+	node ref
+	id   int32
+}
+
+// Source returns the text of a field, unless it is absent, null, an object or an array.
+func (d *Doc) Source(p *Path) (s Source, ok bool) {
+	v := Value{}
+	if !p.inTree() {
+		v = d.getMeta(p)
+	} else if s.node = d.locate(d.treeOf(p), p.name); s.node != none {
+		v = d.nodes[s.node].value
+	}
+	if t := v.Type(); t == Null || t == Object || t == Array {
+		return s, false
+	}
+	if s.Text = d.Text(v); s.node != none {
+		n := &d.nodes[s.node]
+		if n.source == 0 {
+			d.sources++
+			n.source = d.sources
+		}
+		s.id = n.source
+	}
+	return s, true
+}
+
+func (s *Source) origin(start, end int) origin {
+	return origin{from: s.node, ofSource: s.id, start: int32(start), end: int32(end)}
+}
+
+func (d *Doc) hasOrigin(n *node) bool { return n.from != none && d.nodes[n.from].source == n.ofSource }
+
+// cutOrigins notes where node i, and all in it, were parsed from.
+func (d *Doc) cutOrigins(i ref) {
+	if d.sources == 0 {
+		return
+	}
+	if n := &d.nodes[i]; d.hasOrigin(n) {
+		d.cuts = append(d.cuts, cut{n.from, n.start, n.end})
+	}
+	for child := d.nodes[i].first; child != none; child = d.nodes[child].next {
+		d.cutOrigins(child)
+	}
+}
+
+// blotCuts keeps the length of each text, so that other origins stay true.
+func (d *Doc) blotCuts() {
+	var text []byte
+	in := none
+	for k := 0; k < len(d.cuts); k++ {
+		c := d.cuts[k]
+		n := &d.nodes[c.in]
+		if c.start == c.end {
+			continue
+		}
+		if c.in != in {
+			was := d.Text(n.value)
+			in, text = c.in, d.Keep(append(d.Spare(), was...))
+			n.value = Text(text)
+			d.touch(n.parent)
+		}
+		for i := c.start; i < c.end; i++ {
+			text[i] = Blot
+		}
+		if !d.hasOrigin(n) {
+			continue
+		} else if int(n.end-n.start) == len(text) {
+			d.cuts = append(d.cuts, cut{n.from, n.start + c.start, n.start + c.end})
+		} else if last := d.cuts[len(d.cuts)-1]; last != (cut{n.from, n.start, n.end}) {
+			d.cuts = append(d.cuts, cut{n.from, n.start, n.end}) // it was quoted there, so places differ
+		}
+	}
+	d.cuts = d.cuts[:0]
+}
+
+// moveOrigins follows edits of the text of node i.
+func (d *Doc) moveOrigins(i ref, edits []Edit) {
+	grown := make([]int, len(edits)+1) // by the edits before each
+	for k, e := range edits {
+		grown[k+1] = grown[k] + len(e.With) - (e.End - e.Start)
+	}
+	for k := range d.nodes {
+		n := &d.nodes[k]
+		if n.from != i || !d.hasOrigin(n) {
+			continue
+		}
+		start, end := int(n.start), int(n.end)
+		first := sort.Search(len(edits), func(k int) bool { return edits[k].End > start })
+		past := sort.Search(len(edits), func(k int) bool { return edits[k].Start >= end })
+		if first < past {
+			start, end = min(start, edits[first].Start), max(end, edits[past-1].End)
+			n.covered = true
+		}
+		n.start, n.end = int32(start+grown[first]), int32(end+grown[max(first, past)])
+	}
+}
+
+// dropRawCopies removes the raw_base64 that another node has given the event, in
+// which what was hidden here would live on.
+func (d *Doc) dropRawCopies() {
+	const name = "raw_base64"
+	if d.root == none || !d.nodes[d.root].open && !bytes.Contains(d.nodes[d.root].value.bytes, []byte(name)) {
+		return
+	}
+	for before, i := none, d.children(d.root); i != none; i = d.nodes[i].next {
+		if key := d.nodes[i].key; len(key) >= len(name) && string(bytes.TrimRight(key, "_")) == name {
+			d.unlink(before, i)
+		} else {
+			before = i
+		}
+	}
+}
+
+// Edit replaces part of a text.
+type Edit struct {
+	Start, End int
+	With       []byte
+}

@@ -1,0 +1,198 @@
+package fields
+
+import (
+	"bytes"
+
+	"spillway/internal/event"
+	"spillway/internal/jsonscan"
+)
+
+// ref is the place of a node in Doc.nodes.
+type ref int32
+
+const none ref = 0
+
+// node is a member of an object or an element of an array. Its children are made
+// only when an edit has to reach them.
+type node struct {
+	key   []byte // as written, without quotes
+	value Value  // out of date if changed
+
+	parent, first, last, next ref
+	escaped                   bool // key has escapes
+	open                      bool // the children are made
+	changed                   bool // something in it was edited
+
+	origin
+	// source is not 0 while the value is the text that fields were parsed from.
+	source int32
+}
+
+func (n *node) isArray() bool { return n.value.bytes[0] == '[' }
+
+func (n *node) nests() bool {
+	return n.value.form == asJSON && (n.value.bytes[0] == '{' || n.value.bytes[0] == '[')
+}
+
+func (d *Doc) newNode(key []byte, escaped bool, v Value) ref {
+	if len(d.nodes) == 0 {
+		d.nodes = append(d.nodes, node{})
+	}
+	d.nodes = append(d.nodes, node{})
+	n := &d.nodes[len(d.nodes)-1]
+	n.key, n.escaped, n.value = key, escaped, v
+	return ref(len(d.nodes) - 1)
+}
+
+func (d *Doc) link(parent, child ref) ref {
+	p := &d.nodes[parent]
+	if p.first == none {
+		p.first = child
+	} else {
+		d.nodes[p.last].next = child
+	}
+	p.last, d.nodes[child].parent, d.nodes[child].next = child, parent, none
+	return child
+}
+
+// unlink takes child, which follows before, from its parent. It keeps its next.
+func (d *Doc) unlink(before, child ref) {
+	n := &d.nodes[child]
+	p := &d.nodes[n.parent]
+	if before == none {
+		p.first = n.next
+	} else {
+		d.nodes[before].next = n.next
+	}
+	if p.last == child {
+		p.last = before
+	}
+	d.touch(n.parent)
+	n.parent = none
+}
+
+// touch notes that the children of an open node have changed.
+func (d *Doc) touch(i ref) {
+	for ; i != none && !d.nodes[i].changed; i = d.nodes[i].parent {
+		d.nodes[i].changed = true
+	}
+}
+
+func (d *Doc) replace(i ref, v Value) {
+	n := &d.nodes[i]
+	n.value, n.first, n.last, n.open, n.changed, n.source = v, none, none, false, false, 0
+	d.touch(n.parent)
+}
+
+// tree returns the root of the event's fields.
+func (d *Doc) tree() ref {
+	if d.root == none {
+		if d.event.Kind == event.Object {
+			d.root = d.newNode(nil, false, JSON(trimJSON(d.event.Data)))
+		} else {
+			d.openLine()
+		}
+	}
+	return d.root
+}
+
+func (d *Doc) treeOf(p *Path) ref {
+	if p.meta == metaFields {
+		return d.indexedTree()
+	}
+	return d.tree()
+}
+
+// children opens an object or an array, and returns the first.
+func (d *Doc) children(parent ref) ref {
+	if n := &d.nodes[parent]; !n.open && n.nests() {
+		n.open = true
+		escapes := bytes.IndexByte(n.value.bytes, '\\') >= 0
+		for c := jsonscan.Over(n.value.bytes); c.Next(); {
+			d.link(parent, d.newNode(c.Key, escapes && bytes.IndexByte(c.Key, '\\') >= 0, JSON(c.Value)))
+		}
+	}
+	return d.nodes[parent].first
+}
+
+func (d *Doc) name(i ref) []byte {
+	if n := &d.nodes[i]; !n.escaped {
+		return n.key
+	}
+	return d.unescape(d.nodes[i].key)
+}
+
+func (d *Doc) valueOf(i ref) Value {
+	if !d.nodes[i].changed {
+		return d.nodes[i].value
+	}
+	return JSON(d.Keep(d.appendNode(d.Spare(), i)))
+}
+
+func (d *Doc) appendNode(dst []byte, i ref) []byte {
+	n := &d.nodes[i]
+	if !n.changed {
+		return d.AppendJSON(dst, n.value)
+	}
+	opener := n.value.bytes[0]
+	dst = append(dst, opener)
+	for c := n.first; c != none; c = d.nodes[c].next {
+		child := &d.nodes[c]
+		if c != n.first {
+			dst = append(dst, ',')
+		}
+		if opener == '{' {
+			dst = append(append(append(dst, '"'), child.key...), '"', ':')
+		}
+		if child.changed {
+			dst = d.appendNode(dst, c)
+		} else {
+			dst = d.AppendJSON(dst, child.value)
+		}
+	}
+	return append(dst, opener+2)
+}
+
+// locate returns the node that Get would read.
+func (d *Doc) locate(parent ref, path string) ref {
+	if d.nodes[parent].value.Type() != Object {
+		return none
+	}
+	for i := d.children(parent); i != none; i = d.nodes[i].next {
+		switch key := d.name(i); relate(key, path) {
+		case same:
+			return i
+		case above:
+			if found := d.locate(i, path[len(key)+1:]); found != none {
+				return found
+			}
+		}
+	}
+	return none
+}
+
+// each visits all that path covers: every spelling and repeat of it, keys that go
+// on from it, and the same in each object of an array. It unlinks a node for
+// which visit returns true.
+func (d *Doc) each(parent ref, path string, visit func(ref) (unlink bool)) {
+	if !d.nodes[parent].nests() {
+		return
+	}
+	inArray := d.nodes[parent].isArray()
+	for before, i := none, d.children(parent); i != none; i = d.nodes[i].next {
+		if inArray {
+			d.each(i, path, visit)
+			continue
+		}
+		switch key := d.name(i); relate(key, path) {
+		case same, below:
+			if visit(i) {
+				d.unlink(before, i)
+				continue
+			}
+		case above:
+			d.each(i, path[len(key)+1:], visit)
+		}
+		before = i
+	}
+}
