@@ -8,6 +8,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"spillway/gateway"
+	"spillway/internal/access"
 	"spillway/internal/config"
 	"spillway/internal/httpserve"
 )
@@ -24,12 +25,15 @@ type Settings struct {
 	MaxConnections int             `yaml:"max_connections" default:"2048" min:"1"`
 	ReadTimeout    config.Duration `yaml:"read_timeout" default:"30s" min:"100ms"`
 	IdleTimeout    config.Duration `yaml:"idle_timeout" default:"2m" min:"100ms"`
+
+	Access access.Settings `yaml:",inline"`
 }
 
 // CheckOn is for the Check of a source that listens on address. Where it has
 // tokens under a key of its own, moreTokens is their number.
 func (s *Settings) CheckOn(c *config.Check, address config.Listen, moreTokens int) {
 	s.TLS.CheckServer(c)
+	s.Access.CheckAccess(c)
 	guarded := len(s.Tokens)+moreTokens > 0 || s.TLS != nil && s.TLS.ClientCA != ""
 	switch {
 	case guarded && s.Auth == "none":
@@ -49,12 +53,14 @@ func (s *Settings) ServerOptions(address config.Listen, intake *gateway.Intake, 
 	return httpserve.Options{
 		Listen:         address,
 		TLS:            s.TLS.Config(),
+		Access:         s.Access,
 		MaxConnections: s.MaxConnections,
 		ReadTimeout:    s.ReadTimeout.Std(),
 		IdleTimeout:    s.IdleTimeout.Std(),
 		Ready:          intake.Ready,
 		Usage:          usage,
 		Connected:      intake.ConnectionCounter(httpserve.ConnectionMemory, s.TLS != nil),
+		Refused:        func(sender string, cause error) { intake.Refused(gateway.Unauthorized, sender, cause) },
 		Log:            intake.Log,
 	}
 }
