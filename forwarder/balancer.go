@@ -35,7 +35,7 @@ type balancer struct {
 	benched   []*endpoint   // those that would, and are probed
 	turn      float64       // the tag of the endpoint that was picked last
 	changed   chan struct{} // nil unless someone waits for an endpoint
-	totals    Totals
+	report    Report
 }
 
 // attempt is one send to one endpoint. One verdict of the balancer's ends it.

@@ -269,7 +269,7 @@ func TestAnEndpointThatLeavesIsClosedAfterItsLastSend(t *testing.T) {
 		synctest.Wait()
 		require.EqualValues(t, 1, leaver.closed.Load())
 		require.Zero(t, stayer.closed.Load())
-		require.EqualValues(t, 1, p.totals.Batches)
+		require.EqualValues(t, 1, p.report.Batches)
 
 		p.update([]Target{{Name: "1", Weight: 1, Address: "127.0.0.2:1"}})
 		synctest.Wait()

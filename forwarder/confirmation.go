@@ -51,13 +51,18 @@ func (c *Confirmation) Then(tell func(error)) {
 
 // unsettled counts the runs of events that await a confirmation.
 type unsettled struct {
-	max   int64
-	runs  atomic.Int64
-	fewer wait.Signal
+	max          int64
+	runs, events atomic.Int64
+	fewer        wait.Signal
 }
 
-func (u *unsettled) remove(runs int) {
-	u.runs.Add(int64(-runs))
+func (u *unsettled) add(runs, events int) {
+	u.runs.Add(int64(runs))
+	u.events.Add(int64(events))
+}
+
+func (u *unsettled) remove(runs, events int) {
+	u.add(-runs, -events)
 	u.fewer.Send()
 }
 

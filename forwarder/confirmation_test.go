@@ -43,7 +43,7 @@ func TestOnlyWhatWasNotConfirmedIsSentAgain(t *testing.T) {
 	require.EqualValues(t, 30, r.Drained().Delivered)
 	require.Equal(t, slices.Concat(numbered(0, 30), numbered(10, 20)), e.lines())
 	require.False(t, r.Failing())
-	require.EqualValues(t, 1, r.Totals().Failures)
+	require.EqualValues(t, 1, r.Report().Failures)
 }
 
 func TestUnconfirmedFramesAreBounded(t *testing.T) {

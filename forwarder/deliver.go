@@ -142,11 +142,18 @@ func (r *round) accepted(s *send) {
 	r.progress()
 	switch {
 	case s.confirmation == nil:
-		finish(s.items, spool.Delivered)
+		r.delivered(s.items)
 	case r.strict:
 		r.confirmInPlace(s)
 	default:
 		r.confirmLater(s.part, s.try, s.confirmation)
+	}
+}
+
+func (f *Forwarder) delivered(items []item) {
+	for r := range runs(items) {
+		f.balancer.confirmed(r.Oldest)
+		r.Finish(r.from, r.to, spool.Delivered)
 	}
 }
 
@@ -159,15 +166,20 @@ func (r *round) progress() {
 }
 
 func (f *Forwarder) confirmLater(p part, try *attempt, confirmation *Confirmation) {
-	settle, spans := p.release()
-	f.unsettled.runs.Add(int64(spans))
+	events := len(p.items)
+	settle, arrivals := p.release()
+	f.unsettled.add(len(arrivals), events)
 	confirmation.Then(func(err error) {
 		// The bench comes first, or the events could be back before it.
 		if f.balancer.settled(try, err); err != nil {
 			f.noteOutage()
+		} else {
+			for _, arrived := range arrivals {
+				f.balancer.confirmed(arrived)
+			}
 		}
 		settle(err == nil)
-		f.unsettled.remove(spans)
+		f.unsettled.remove(len(arrivals), events)
 	})
 }
 
@@ -179,7 +191,7 @@ func (r *round) confirmInPlace(s *send) {
 		r.confirmLater(s.part, s.try, s.confirmation)
 	case err := <-word:
 		if r.balancer.settled(s.try, err); err == nil {
-			finish(s.items, spool.Delivered)
+			r.delivered(s.items)
 			return
 		}
 		r.noteOutage()

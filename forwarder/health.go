@@ -4,6 +4,8 @@ import (
 	"errors"
 	"time"
 
+	"spillway/internal/dial"
+
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/time/rate"
 )
@@ -75,9 +77,10 @@ func (b *balancer) accepted(try *attempt, bytes int, owing bool) {
 	defer b.end(try)
 	e, now := try.endpoint, time.Now()
 	e.counts.Batches++
-	b.totals.Batches++
+	b.report.Batches++
 	e.sent.at(b.slice(now)).add(bytes)
 	e.latency.add(now.Sub(try.began))
+	b.report.SendTime.Observe(now.Sub(try.began))
 	if e.fruitless = 0; try.began.After(e.lastAccepted) {
 		e.lastAccepted = try.began
 	}
@@ -183,7 +186,7 @@ func (b *balancer) fail(try *attempt, cause error) {
 
 func (b *balancer) countFailure(e *endpoint) {
 	e.counts.Failures++
-	b.totals.Failures++
+	b.report.Failures++
 }
 
 func (b *balancer) bench(e *endpoint, cause error, anew bool) {
@@ -206,6 +209,7 @@ func (b *balancer) warn(e *endpoint, message string, cause error) {
 	if e.idle != nil || b.isOtherFamily(e) {
 		return
 	}
+	b.report.LastError, b.report.LastErrorAt = e.Name+": "+dial.Explain(cause), time.Now()
 	e.warning.Do(func() {
 		e.warned = true
 		b.log.Warn(message, "endpoint", e.Name, "error", cause)

@@ -100,17 +100,18 @@ func (p part) park() {
 	}
 }
 
-// release frees the memory of p's frames, and returns how to report on its events later.
-func (p part) release() (settle func(delivered bool), spans int) {
+// release frees the memory of p's frames, and returns how to report on its events
+// later, and when each run of them arrived.
+func (p part) release() (settle func(delivered bool), arrivals []time.Time) {
 	var each []func(bool)
 	for r := range runs(p.items) {
-		each = append(each, r.Defer(r.from, r.to))
+		arrivals, each = append(arrivals, r.Oldest), append(each, r.Defer(r.from, r.to))
 	}
 	return func(delivered bool) {
 		for _, settle := range each {
 			settle(delivered)
 		}
-	}, len(each)
+	}, arrivals
 }
 
 // lessWithdrawn gives back the events that their queue no longer wants sent.

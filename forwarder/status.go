@@ -6,6 +6,9 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+
+	"spillway/internal/dial"
+	"spillway/internal/latency"
 )
 
 // State is what an endpoint is doing.
@@ -42,11 +45,31 @@ type EndpointStatus struct {
 // Totals count sends.
 type Totals struct{ Batches, Failures int64 }
 
-// Totals include the endpoints that have left, so they never fall.
-func (f *Forwarder) Totals() Totals {
+// Report covers all endpoints, those that have left included, so its counts never fall.
+type Report struct {
+	Totals
+	// SendTime is that of each accepted batch. Lag runs from the arrival of a frame's
+	// first event to the confirmation of the frame, or of a part of it.
+	SendTime, Lag latency.Histogram
+	// Unconfirmed is the events that were sent and await a late confirmation.
+	Unconfirmed int64
+	LastError   string
+	LastErrorAt time.Time
+}
+
+// Report returns what has become of the sends so far.
+func (f *Forwarder) Report() Report {
 	f.balancer.mu.Lock()
 	defer f.balancer.mu.Unlock()
-	return f.balancer.totals
+	report := f.balancer.report
+	report.Unconfirmed = f.unsettled.events.Load()
+	return report
+}
+
+func (b *balancer) confirmed(arrived time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.report.Lag.Observe(time.Since(arrived))
 }
 
 // Endpoints returns the state of each endpoint. If the pool is in trouble or
@@ -85,7 +108,7 @@ func (b *balancer) status() []EndpointStatus {
 			Batches: e.counts.Batches, Failures: e.counts.Failures, Unconfirmed: e.unconfirmed,
 		}
 		if cause != nil {
-			status.LastError = cause.Error()
+			status.LastError = dial.Explain(cause)
 		}
 		statuses = append(statuses, status)
 	}
@@ -96,7 +119,7 @@ func (b *balancer) status() []EndpointStatus {
 		trouble = errors.New("no endpoint is known")
 	}
 	if trouble != nil {
-		statuses = append(statuses, EndpointStatus{Name: "discovery", State: Failing, LastError: trouble.Error()})
+		statuses = append(statuses, EndpointStatus{Name: "discovery", State: Failing, LastError: dial.Explain(trouble)})
 	}
 	return statuses
 }

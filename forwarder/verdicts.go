@@ -3,8 +3,6 @@ package forwarder
 import (
 	"errors"
 	"slices"
-
-	"spillway/spool"
 )
 
 // apply finishes the events that were accepted or refused, and sees to the rest.
@@ -50,7 +48,7 @@ func (r *round) apply(s *send, verdicts Verdicts) {
 	default:
 		r.balancer.unused(s.try)
 	}
-	if finish(accepted, spool.Delivered); len(accepted) > 0 {
+	if r.delivered(accepted); len(accepted) > 0 {
 		r.progress()
 	}
 	r.deadLetter(refused)

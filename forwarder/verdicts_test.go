@@ -37,7 +37,7 @@ func TestEachEventGetsItsOwnVerdict(t *testing.T) {
 		letters = append(letters, string(letter.Data)+": "+letter.Refusal.Reason)
 	}
 	require.ElementsMatch(t, []string{"poison: HTTP 400", "poison: HTTP 400", "unfit: cannot be encoded"}, letters)
-	require.Zero(t, r.Totals().Failures)
+	require.Zero(t, r.Report().Failures)
 }
 
 func TestEventsThatKeepFailingRaiseTheAlarmAndHoldUpNoOthers(t *testing.T) {
@@ -106,5 +106,5 @@ func TestARefusalThatNoEndpointMadeEndsNoAlarm(t *testing.T) {
 	r := start(t, memdisk.New(), "", e)
 	r.Write("huge")
 	require.EqualValues(t, 1, r.Drained().DeadLettered)
-	require.Zero(t, r.Totals().Batches, "an accepted batch would put a failing endpoint back in service")
+	require.Zero(t, r.Report().Batches, "an accepted batch would put a failing endpoint back in service")
 }

@@ -85,6 +85,7 @@ type Counters struct {
 	Connections   atomic.Int64 // open now
 	KernelDrops   atomic.Int64 // UDP datagrams that overflowed the receive buffer
 	Refusals      [len(Reasons)]atomic.Int64
+	Senders       Senders
 }
 
 // Reason is why a sender was refused or cut off. It indexes Reasons.

@@ -79,6 +79,10 @@ func (a *adopter) look(ctx context.Context) error {
 		}
 	}
 	a.owners = owners
+	peers := a.group.Peers(slices.DeleteFunc(nodes, func(id bucket.NodeID) bool { return id == self }))
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.others.Nodes = peers
 	return err
 }
 
@@ -186,7 +190,7 @@ func (a *adopter) waiting() map[string]Backlog {
 	for _, o := range a.owners {
 		for name, backlog := range o.waiting {
 			if backlog != (Backlog{}) {
-				waiting[name] = waiting[name].plus(backlog)
+				waiting[name] = waiting[name].Plus(backlog)
 			}
 		}
 	}

@@ -12,10 +12,15 @@ import (
 	"golang.org/x/time/rate"
 
 	"spillway/internal/frame"
+	"spillway/internal/latency"
 	"spillway/internal/wait"
 )
 
-const logInterval = 30 * time.Second
+const (
+	logInterval = 30 * time.Second
+	// fullFor bridges the moments in which a full lane that drains slowly lets a writer in.
+	fullFor = 3 * time.Second
+)
 
 type laneKind string
 
@@ -75,6 +80,8 @@ type Lane struct {
 	progressed  bool  // the checkpoint is out of date
 	fault       error // of the last write
 	stats       Stats
+	fullAt      time.Time // when max_size last turned a writer away or dropped events
+	lackedBytes int64     // what that writer wanted, if none has got in since
 
 	// What the writers and the bucket tier tell each other.
 	refusedAt    time.Time
@@ -109,9 +116,14 @@ type Stats struct {
 	OnlyLocal, Missing int64
 	OnlyLocalBytes     int64
 	// Unread is the number of files whose events could not even be counted.
-	Unread   int
-	Syncs    int64
-	SyncTime time.Duration
+	Unread int
+	Syncs  latency.Histogram
+	// WrittenBytes is all that this run has put on disk.
+	WrittenBytes int64
+	// Oldest is when the oldest queued event entered the lane.
+	Oldest time.Time
+	// Full means that writers are being turned away, or events dropped, at max_size.
+	Full bool
 }
 
 // Outcome is what became of events that were read.
@@ -165,6 +177,9 @@ func (l *Lane) close() error {
 // Codec is how the lane compresses frames.
 func (l *Lane) Codec() frame.Codec { return l.codec }
 
+// WhenFull is what the lane does at its MaxSize.
+func (l *Lane) WhenFull() Policy { return l.whenFull }
+
 // MaxSize is the lane's limit in bytes on disk.
 func (l *Lane) MaxSize() int64 { return l.maxSize }
 
@@ -175,7 +190,9 @@ func (l *Lane) Stats() Stats {
 	defer l.mu.Unlock()
 	stats := l.stats
 	stats.MaxBytes, stats.Unread = l.maxSize, len(l.unread)
-	stats.Queued = l.evictedLent
+	stats.Queued, stats.Oldest = l.evictedLent, l.oldest()
+	// Until a writer gets in again, the lane is full for as long as the last one would not fit.
+	stats.Full = time.Since(l.fullAt) < fullFor || l.lackedBytes > 0 && stats.DiskBytes+l.lackedBytes > l.maxSize
 	for _, s := range l.segments {
 		stats.Queued += s.unfinished()
 		switch {
@@ -238,6 +255,7 @@ func (l *Lane) evict(s *segment) {
 	l.stats.Dropped += s.events - s.taken.count
 	l.evictedLent += s.taken.count - s.finished.count
 	l.retire(s)
+	l.fullAt = time.Now()
 	l.releaseSafeCommits()
 	l.logFull.Do(func() { l.log.Warn("out of room", "cause", l.sizeError(ErrFull), "when_full", l.whenFull) })
 }

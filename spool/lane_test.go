@@ -51,7 +51,7 @@ func TestWritersThatArriveDuringASyncShareTheNextAndItsFrame(t *testing.T) {
 	for _, commit := range commits {
 		require.NoError(t, commit.Wait())
 	}
-	require.EqualValues(t, 2, r.stats().Syncs)
+	require.EqualValues(t, 2, r.stats().Syncs.Count)
 	_, first := r.next()
 	_, second := r.next()
 	require.Equal(t, [][]int{{0}, sequence(1, 50)}, [][]int{first, second})

@@ -2,36 +2,10 @@ package spool
 
 import (
 	"slices"
-	"sort"
 	"time"
 )
 
 const maxWaitingSegments = 8 * maxUploads
-
-// arrival says when the events of a segment from an index on were synced.
-type arrival struct {
-	index int64
-	at    time.Time
-}
-
-// noteArrival keeps times only as finely as the uploader looks at them.
-func (s *segment) noteArrival() {
-	const resolution = 10 * time.Millisecond
-	if n := len(s.arrivals); n == 0 || time.Since(s.arrivals[n-1].at) >= resolution {
-		s.arrivals = append(s.arrivals, arrival{s.events, time.Now()})
-	}
-}
-
-// waitingSince is when s's oldest unfinished event arrived: zero if before this run.
-func (s *segment) waitingSince() time.Time {
-	oldest, _ := s.finished.firstGap(span{0, s.events})
-	i := sort.Search(len(s.arrivals), func(i int) bool { return s.arrivals[i].index > oldest.from })
-	if i == 0 {
-		return time.Time{}
-	}
-	s.arrivals = s.arrivals[i-1:]
-	return s.arrivals[0].at
-}
 
 // isOnlyLocal reports whether losing the disk would lose events of s.
 func (s *segment) isOnlyLocal() bool {

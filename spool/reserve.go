@@ -110,6 +110,7 @@ func (l *Lane) tryReserve(r Reservation, needed int64, patient bool) (Reservatio
 	}
 	if !lowDisk && used+needed <= l.maxSize {
 		l.claim(r.bytes)
+		l.lackedBytes = 0
 		return r, nil, nil
 	}
 	l.askForRoom(needed)
@@ -122,6 +123,8 @@ func (l *Lane) tryReserve(r Reservation, needed int64, patient bool) (Reservatio
 	err := l.sizeError(ErrFull)
 	if lowDisk {
 		err = fmt.Errorf("%w (%s)", ErrLowDisk, config.Size(l.spool.MinFreeDisk))
+	} else {
+		l.fullAt, l.lackedBytes = time.Now(), needed
 	}
 	l.logFull.Do(func() { l.log.Warn("out of room", "cause", err, "when_full", l.whenFull) })
 	if !lowDisk && l.whenFull == DropNewest {

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"spillway/internal/dial"
 	"spillway/internal/event"
 	"spillway/internal/wait"
 	"spillway/spool/bucket"
@@ -66,6 +67,9 @@ type BucketStatus struct {
 	Error         string `json:"error,omitempty"`
 	Uploads       int64  `json:"uploads"`
 	UploadedBytes int64  `json:"uploaded_bytes"`
+	MaxBytes      int64  `json:"max_bytes,omitempty"`
+	// Node is this node's id, while it has anything in the bucket.
+	Node string `json:"node,omitempty"`
 	Others
 }
 
@@ -75,6 +79,8 @@ type Others struct {
 	ListedAt time.Time `json:"listed_at,omitzero"`
 	// Waiting is by destination.
 	Waiting map[string]Backlog `json:"waiting"`
+	// Nodes are the other nodes of the group that have anything in the bucket.
+	Nodes []bucket.Peer `json:"nodes"`
 }
 
 // Backlog is events that are kept for a destination.
@@ -84,7 +90,8 @@ type Backlog struct {
 	Bytes       int64 `json:"bytes"`
 }
 
-func (b Backlog) plus(other Backlog) Backlog {
+// Plus returns the sum of two backlogs.
+func (b Backlog) Plus(other Backlog) Backlog {
 	return Backlog{b.Events + other.Events, b.DeadLetters + other.DeadLetters, b.Bytes + other.Bytes}
 }
 
@@ -94,7 +101,7 @@ func addBacklog(backlogs map[string]Backlog, s bucket.Listed, times int64) {
 	if s.Lane == string(deadLane) {
 		change.Events, change.DeadLetters = 0, change.Events
 	}
-	backlogs[s.Destination] = backlogs[s.Destination].plus(change)
+	backlogs[s.Destination] = backlogs[s.Destination].Plus(change)
 }
 
 func newTier(s *Spool, options BucketOptions) *tier {
@@ -167,18 +174,21 @@ func (s *Spool) Bucket() *BucketStatus {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	status := &BucketStatus{Uploads: t.uploads.Load(), UploadedBytes: t.uploadedBytes.Load(), Others: t.others}
+	status := &BucketStatus{Uploads: t.uploads.Load(), UploadedBytes: t.uploadedBytes.Load(), MaxBytes: t.MaxSize, Others: t.others}
+	if self, present := t.presence.id(); present {
+		status.Node = self.String()
+	}
 	status.Waiting = map[string]Backlog{}
 	for _, backlogs := range []map[string]Backlog{t.others.Waiting, t.strays} {
 		for name, backlog := range backlogs {
-			status.Waiting[name] = status.Waiting[name].plus(backlog)
+			status.Waiting[name] = status.Waiting[name].Plus(backlog)
 		}
 	}
 	if t.presence.unlisted.Load() {
 		status.ListedAt = time.Time{}
 	}
 	if fault := cmp.Or(t.writeFault, t.readFault); fault != nil {
-		status.Error = fault.Error()
+		status.Error = dial.Explain(fault)
 	}
 	return status
 }

@@ -189,7 +189,7 @@ func (l *Lane) uploadEnded(s *segment, uploaded bool) {
 		s.copy.retryAt = time.Now().Add(bucketModeDelay)
 		return
 	}
-	s.copy.confirmed, s.arrivals = true, nil
+	s.copy.confirmed = true
 	l.releaseSafeCommits()
 	if s.gone {
 		l.spool.tier.wakeKeeper.Send()

@@ -206,15 +206,12 @@ func (w *writer) sync() error {
 		return err
 	}
 	w.mu.Lock()
-	w.stats.Syncs++
-	w.stats.SyncTime += time.Since(start)
+	w.stats.Syncs.Observe(time.Since(start))
 	moved := min(w.moved, w.events-w.segment.events)
 	w.moved -= moved
 	w.stats.TakenOver += moved
 	w.stats.Accepted += w.events - w.segment.events - moved
-	if w.spool.tier != nil {
-		w.segment.noteArrival()
-	}
+	w.noteArrival(w.segment)
 	if w.mode == Bucket {
 		w.commit.written = append(w.commit.written, written{w.segment, span{w.segment.events, w.events}})
 	}
@@ -233,6 +230,7 @@ func (w *writer) countBytes() {
 	grown := w.size - w.segment.size
 	w.segment.size = w.size
 	w.stats.DiskBytes += grown
+	w.stats.WrittenBytes += grown
 	w.spool.free.Add(-grown)
 }
 

@@ -22,6 +22,7 @@ import (
 	"spillway/internal/broker"
 	"spillway/internal/config"
 	"spillway/internal/lifecycle"
+	"spillway/internal/notify"
 	"spillway/spool"
 	"spillway/spool/bucket"
 )
@@ -48,16 +49,17 @@ destinations: {stdout: {type: stdout}}
 
 // settings is the config file.
 type settings struct {
-	DataDir      string                                `yaml:"data_dir" default:"spillway-data"`
-	MinFreeDisk  config.Size                           `yaml:"min_free_disk" default:"500MB"`
-	MaxInFlight  config.Size                           `yaml:"max_in_flight" default:"96MiB" min:"16MiB"`
-	Admin        admin.Settings                        `yaml:"admin"`
-	Shutdown     shutdownSettings                      `yaml:"shutdown"`
-	NATS         *broker.Settings                      `yaml:"nats"`
-	Bucket       *bucket.Settings                      `yaml:"bucket"`
-	AWS          *lifecycle.Settings                   `yaml:"aws"`
-	Sources      map[config.Name]gateway.Source        `yaml:"sources" required:"true"`
-	Destinations map[config.Name]forwarder.Destination `yaml:"destinations" required:"true"`
+	DataDir       string                                `yaml:"data_dir" default:"spillway-data"`
+	MinFreeDisk   config.Size                           `yaml:"min_free_disk" default:"500MB"`
+	MaxInFlight   config.Size                           `yaml:"max_in_flight" default:"96MiB" min:"16MiB"`
+	Admin         admin.Settings                        `yaml:"admin"`
+	Shutdown      shutdownSettings                      `yaml:"shutdown"`
+	NATS          *broker.Settings                      `yaml:"nats"`
+	Bucket        *bucket.Settings                      `yaml:"bucket"`
+	AWS           *lifecycle.Settings                   `yaml:"aws"`
+	Notifications notify.Settings                       `yaml:"notifications"`
+	Sources       map[config.Name]gateway.Source        `yaml:"sources" required:"true"`
+	Destinations  map[config.Name]forwarder.Destination `yaml:"destinations" required:"true"`
 }
 
 type shutdownSettings struct {

@@ -48,11 +48,13 @@ func startDestination(name, dataDir string, settings forwarder.Destination, lane
 	if err != nil {
 		return nil, err
 	}
+	defer enterStage("relay", name)()
 	stream, err := b.OpenStream(ctx, name, lanes.Queue.Order())
 	if err != nil {
 		return nil, err
 	}
 	d := &destination{lanes: lanes, stream: stream, relay: relay.Start(lanes, stream, log)}
+	enterStage("destination", name)
 	options := forwarder.Options{
 		Env:         forwarder.Env{Name: name, Dir: dir, Log: log, Hurried: d.hurried},
 		Destination: settings, DeadLetters: lanes.Dead, StartPaused: valve.Paused(),
@@ -100,12 +102,13 @@ func (d *destination) openToOperator(valve *operate.Valve, maxAge time.Duration)
 func (d *destination) status() admin.Destination {
 	status := admin.DestinationStatus(d.lanes)
 	if d.forwarder != nil {
-		totals := d.forwarder.Totals()
-		status.Endpoints, status.SentBatches, status.FailedSends = d.forwarder.Endpoints(), totals.Batches, totals.Failures
+		status.AddForwarder(d.forwarder)
 	}
+	status.StreamBytes = d.relay.WindowBytes()
 	if status.Paused = d.operated.Valve.Paused(); d.stream.Durable() {
 		status.AddPulled(d.operated.Cluster.Stats())
 		status.Cluster = admin.ClusterStatus(d.stream.Status(), d.relay.Fault())
+		status.StreamBytes = status.Cluster.Bytes
 	}
 	if d.puller != nil {
 		status.AddPulled(d.puller.Stats())

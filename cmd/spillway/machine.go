@@ -135,3 +135,5 @@ func (parked) Ready() error { return errParked }
 func (p parked) Status() admin.Status {
 	return admin.Status{Version: version(), NotReady: errParked.Error(), AWS: p.machine.status()}
 }
+
+func (parked) History(int64) admin.History { return admin.History{} }

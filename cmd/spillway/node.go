@@ -58,6 +58,7 @@ type node struct {
 	admin        *httpserve.Server
 	operations   *control.Server
 	operator     *operate.Operator
+	watch        watch
 	sources      map[string]source
 	destinations map[string]*destination
 
@@ -77,7 +78,7 @@ type source struct {
 func startNode(s *settings, options nodeOptions, log *slog.Logger) (*node, error) {
 	n := &node{nodeOptions: options, settings: s, log: log, started: time.Now(), sources: map[string]source{}, destinations: map[string]*destination{}}
 	n.operations = control.NewServer()
-	for _, step := range []func() error{n.openSpool, n.listen, n.deliver, n.operate} {
+	for _, step := range []func() error{n.openSpool, n.prepareWatch, n.listen, n.deliver, n.operate} {
 		if err := step(); err != nil {
 			n.abandon()
 			return nil, err
@@ -85,6 +86,7 @@ func startNode(s *settings, options nodeOptions, log *slog.Logger) (*node, error
 	}
 	n.stopping.Store(n.machine.isLeaving())
 	n.running.Store(true)
+	n.startWatch()
 	for _, name := range slices.Sorted(maps.Keys(n.sources)) {
 		log.Info("listening", "source", name, "address", n.sources[name].Addr())
 	}
@@ -108,6 +110,7 @@ func (n *node) openSpool() (err error) {
 			return err
 		}
 	}
+	defer enterStage("spool", "")()
 	n.spool, err = spool.Open(options)
 	return err
 }
@@ -127,7 +130,9 @@ func (n *node) listen() (err error) {
 	}
 	for _, name := range names(n.settings.Sources) {
 		intake := n.gateway.NewIntake(string(name))
+		leave := enterStage("source", string(name))
 		listener, err := n.settings.Sources[name].Listen(intake)
+		leave()
 		if err != nil {
 			return fmt.Errorf("source %s: %w", name, err)
 		}
@@ -138,6 +143,7 @@ func (n *node) listen() (err error) {
 
 func (n *node) deliver() (err error) {
 	n.spool.LogRecovered()
+	defer enterStage("broker", "")()
 	if n.broker, err = broker.Open(n.settings.NATS, filepath.Join(n.settings.DataDir, "broker"), n.log); err != nil {
 		return err
 	}
@@ -179,27 +185,4 @@ func (n *node) Ready() error {
 		return errDisk
 	}
 	return nil
-}
-
-// Status implements admin.Node.
-func (n *node) Status() admin.Status {
-	status := admin.Status{
-		Version: version(), Ready: true, UptimeSeconds: int64(time.Since(n.started).Seconds()),
-		FreeDiskBytes: n.spool.FreeBytes(), Orphans: n.spool.Orphans(), Bucket: n.spool.Bucket(), AWS: n.machine.status(),
-		Sources: map[string]admin.Source{}, Destinations: map[string]admin.Destination{},
-	}
-	if err := n.Ready(); err != nil {
-		status.Ready, status.NotReady = false, err.Error()
-	}
-	if !n.running.Load() {
-		return status
-	}
-	status.InFlightBytes = n.gateway.InFlight()
-	for name, s := range n.sources {
-		status.Sources[name] = admin.SourceStatus(s.Addr(), &s.intake.Counters)
-	}
-	for name, d := range n.destinations {
-		status.Destinations[name] = d.status()
-	}
-	return status
 }

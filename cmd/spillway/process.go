@@ -1,10 +1,13 @@
 package main
 
 import (
+	"context"
 	"log/slog"
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/pprof"
+	"strings"
 	"syscall"
 )
 
@@ -20,4 +23,11 @@ func prepareProcess(s *settings) *slog.Logger {
 	slog.SetDefault(log)
 	limitMemory(s, log)
 	return log
+}
+
+// enterStage has the goroutines that this one starts, and theirs, bear the stage's name
+// in profiles, until leave is called.
+func enterStage(stage, name string) (leave func()) {
+	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("stage", stage, "part", strings.TrimSpace(stage+" "+name))))
+	return func() { pprof.SetGoroutineLabels(context.Background()) }
 }

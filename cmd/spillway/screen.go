@@ -9,13 +9,12 @@ import (
 	"os"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
 	"spillway/internal/control"
+	"spillway/internal/words"
 )
 
 // quietInterval is how often progress is told where no bar can be drawn.
@@ -123,17 +122,4 @@ func (s *screen) end(ctx context.Context, err error) error {
 	return errors.New(printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
 }
 
-// printable escapes what a terminal would obey or hide, in a way that keeps a JSON string valid.
-func printable(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			b.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&b, `\u%04x`, unit)
-		}
-	}
-	return b.String()
-}
+func printable(text string) string { return words.Printable(text) }

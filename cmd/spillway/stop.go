@@ -58,13 +58,15 @@ func (n *node) stop() error {
 		n.closeDestinations(left)
 		err = n.reportLeft(losesDisk)
 	}
+	handOver := err
 	if lost := n.gateway.LostAtStop(); lost > 0 {
-		err = errors.Join(err, fmt.Errorf("%d syslog events were read but could not be written to disk, and are lost", lost))
+		err = errors.Join(err, fmt.Errorf("%d events were read but could not be written to disk, and are lost", lost))
 	}
 	n.leftNothing = n.spool.LeftBehind() == nil
 	if closeErr := n.spool.Close(); closeErr != nil {
 		err = errors.Join(err, fmt.Errorf("the next start may repeat delivered events: %w", closeErr))
 	}
+	n.closeWatch(handOver, n.leftNothing && (hasBucket || losesDisk))
 	closeAdmin(n.admin)
 	if err == nil {
 		n.log.Info("stopped")

@@ -110,7 +110,7 @@ func TestEveryAddressOfANameIsUsedUnderThatName(t *testing.T) {
 	testkit.Eventually(t, "both are used", func() bool {
 		r.Write("a", "b", "c")
 		r.Drained()
-		return requests[0].Load() > 10 && requests[1].Load() > 10 && r.Totals().Failures > 0
+		return requests[0].Load() > 10 && requests[1].Load() > 10 && r.Report().Failures > 0
 	})
 	for _, e := range r.Endpoints() {
 		require.NotEqual(t, forwarder.Failing, e.State, "nothing listens on ::1, which is no alarm")

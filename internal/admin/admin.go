@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/pprof"
+	"strconv"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -40,31 +41,25 @@ type Node interface {
 	// Ready returns why the node is not ready, or nil.
 	Ready() error
 	Status() Status
+	// History returns the last hour, from after a Unix time.
+	History(after int64) History
 }
 
 // Listen starts the admin port. Operations are nil for a node that has none.
 func Listen(s Settings, node Node, operations *control.Server, log *slog.Logger) (*httpserve.Server, error) {
-	var tokens httpserve.Tokens
-	if s.Token.IsSet() {
-		tokens = httpserve.Tokens{s.Token}
-	}
-	guard := func(next echo.HandlerFunc) echo.HandlerFunc {
-		return func(c echo.Context) error {
-			if tokens.Admit(c.Request()) {
-				return next(c)
-			}
-			c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
-			return c.JSON(http.StatusUnauthorized, httpserve.Failure{Error: httpserve.WrongToken})
-		}
-	}
+	guard := guard(s.Token)
 	return httpserve.Listen(httpserve.Options{
 		Listen: s.Listen, TLS: s.TLS.Config(),
 		MaxConnections: maxConnections, ReadTimeout: timeout, IdleTimeout: idleTimeout, Connected: func(int) {},
 		Ready: node.Ready, Usage: "the admin port serves GET /api/status, /metrics, /healthz and /readyz", Log: log,
 	}, func(router *echo.Echo) {
 		router.GET("/api/status", func(c echo.Context) error { return c.JSONPretty(http.StatusOK, node.Status(), "  ") }, guard)
+		router.GET("/api/history", func(c echo.Context) error {
+			after, _ := strconv.ParseInt(c.QueryParam("after"), 10, 64) // 0 is all of it
+			return c.JSON(http.StatusOK, node.History(after))
+		}, guard)
 		if operations != nil {
-			router.POST(control.PathPrefix+":name", echo.WrapHandler(operations), guard, keepPagesOut(s.Token.IsSet()))
+			router.POST(control.PathPrefix+":name", echo.WrapHandler(operations), guard)
 		}
 		router.GET("/metrics", echo.WrapHandler(metricsHandler(node)), guard)
 		router.GET("/debug/pprof/profile", echo.WrapHandler(http.HandlerFunc(pprof.Profile)), guard)

@@ -4,8 +4,18 @@ import (
 	"errors"
 
 	"spillway/internal/broker"
+	"spillway/internal/dial"
 	"spillway/spool"
 )
+
+// Broker says what carries frames from the lanes to the forwarders.
+type Broker struct {
+	// Kind is embedded or cluster.
+	Kind    string   `json:"kind"`
+	Servers []string `json:"servers,omitempty"`
+	// Error is that of one of the destinations' streams.
+	Error string `json:"error,omitempty"`
+}
 
 // Cluster is a destination's stream in an external cluster, as this node last saw it.
 type Cluster struct {
@@ -24,7 +34,7 @@ type Cluster struct {
 func ClusterStatus(s broker.Status, fault error) *Cluster {
 	c := &Cluster{Stream: s.Stream, Frames: s.Frames, Bytes: s.Bytes, MaxBytes: s.MaxBytes, StreamsLost: s.Lost}
 	if fault != nil {
-		c.Fault, c.Refused = fault.Error(), errors.Is(fault, broker.ErrRefused)
+		c.Fault, c.Refused = dial.Explain(fault), errors.Is(fault, broker.ErrRefused)
 	}
 	return c
 }

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 
+	"spillway/internal/latency"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -29,6 +31,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	node.with("version", status.Version).emit("build_info", 1, "Always 1.")
 	node.emit("ready", count(status.Ready), "1 if /readyz answers 200.")
 	node.emit("disk_free_bytes", status.FreeDiskBytes, "Free space on the spool's disk.")
+	node.emit("disk_min_free_bytes", status.MinFreeDiskBytes, "min_free_disk.")
+	node.emit("disk_healthy", count(!status.DiskFailing), "0 while writes to the spool's disk fail.")
 	node.emit("in_flight_bytes", status.InFlightBytes, "Memory held by events that are not yet durable.")
 	node.bucket(status.Bucket)
 	node.aws(status.AWS)
@@ -37,6 +41,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	for name, destination := range status.Destinations {
 		node.with("destination", name).destination(destination)
+	}
+	for name, webhook := range status.Webhooks {
+		node.with("webhook", name).emit("webhook_healthy", count(webhook.Error == ""), "0 while a notification cannot be sent.")
 	}
 	for name, orphan := range status.Orphans {
 		node.with("destination", name).emit("orphaned_events", orphan.Events+orphan.DeadLetters, "Events kept for a destination that is not in the config.")
@@ -71,7 +78,14 @@ func (e emitter) destination(d Destination) {
 	e.emit("queue_max_bytes", d.MaxBytes, "queue.max_size.")
 	e.tiers(d.Tiers)
 	e.deadLetters(d.DeadLetters)
-	e.out <- prometheus.MustNewConstSummary(e.describe("sync_seconds", "Time that syncs of the queue took."), uint64(d.Syncs), d.SyncSeconds, nil)
+	e.emit("stream_bytes", d.StreamBytes, "Size of the frames in the destination's stream.")
+	e.emit("destination_up", count(!d.Down), "0 while no endpoint takes events.")
+	e.emit("queue_full", count(d.Full), "1 while the queue is at its max_size, and pushes back or drops.")
+	e.emitFloat("queue_oldest_seconds", d.OldestSeconds, "How long the oldest queued event has waited.")
+	e.outlook(d.Outlook)
+	e.histogram("sync_seconds", &d.SyncTime, "Time that syncs of the queue took.")
+	e.histogram("send_seconds", &d.SendTime, "Time that endpoints took to accept a batch.")
+	e.histogram("delivery_lag_seconds", &d.Lag, "Time from the arrival of a frame's first event to the frame's confirmation.")
 
 	e.endpoints(d.Endpoints)
 	e.emit("sent_batches_total", d.SentBatches, "Batches that an endpoint accepted.")
@@ -86,6 +100,7 @@ func (e emitter) deadLetters(d DeadLetters) {
 		e.with("reason", reason).emit("dead_letter_dropped_events_total", n, "Dead letters dropped by when_full, an operator or max_age.")
 	}
 	e.emit("dead_letter_bytes", d.DiskBytes, "Size of the dead letters on disk.")
+	e.emit("dead_letter_full", count(d.Full), "1 while the dead letters are at their max_size.")
 	e.emit("dead_letter_max_bytes", d.MaxBytes, "dead_letters.max_size.")
 }
 
@@ -113,6 +128,10 @@ func (e emitter) emitFloat(name string, value float64, help string) {
 		kind = prometheus.CounterValue
 	}
 	e.out <- prometheus.MustNewConstMetric(e.describe(name, help), kind, value)
+}
+
+func (e emitter) histogram(name string, h *latency.Histogram, help string) {
+	e.out <- prometheus.MustNewConstHistogram(e.describe(name, help), uint64(h.Count), h.Sum, h.Cumulative())
 }
 
 func count(condition bool) int64 {

@@ -12,8 +12,9 @@ import (
 
 type fixed struct{ status Status }
 
-func (fixed) Ready() error     { return nil }
-func (f fixed) Status() Status { return f.status }
+func (fixed) History(int64) History { return History{} }
+func (fixed) Ready() error          { return nil }
+func (f fixed) Status() Status      { return f.status }
 
 func TestEndpointsOfAnyNameAreInTheMetrics(t *testing.T) {
 	node := fixed{Status{Destinations: map[string]Destination{"out": {Endpoints: []forwarder.EndpointStatus{

@@ -1,35 +1,61 @@
 package admin
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
 	"spillway/forwarder"
 	"spillway/gateway"
+	"spillway/internal/latency"
 	"spillway/spool"
 )
 
 // Status is the reply of /api/status. Metrics are drawn from it too, so the two agree.
 type Status struct {
-	Version       string                   `json:"version"`
-	Ready         bool                     `json:"ready"`
-	NotReady      string                   `json:"not_ready,omitempty"`
-	UptimeSeconds int64                    `json:"uptime_seconds"`
-	FreeDiskBytes int64                    `json:"free_disk_bytes"`
-	InFlightBytes int64                    `json:"in_flight_bytes"`
-	Sources       map[string]Source        `json:"sources"`
-	Destinations  map[string]Destination   `json:"destinations"`
-	Orphans       map[string]spool.Backlog `json:"orphans"`
-	Bucket        *spool.BucketStatus      `json:"bucket,omitempty"`
-	AWS           *AWS                     `json:"aws,omitempty"`
+	Version  string `json:"version"`
+	Ready    bool   `json:"ready"`
+	NotReady string `json:"not_ready,omitempty"`
+	Host     string `json:"host"`
+	Role     string `json:"role"`
+	// Problems are all that needs a look, the gravest first.
+	Problems         []Problem                `json:"problems"`
+	UptimeSeconds    int64                    `json:"uptime_seconds"`
+	FreeDiskBytes    int64                    `json:"free_disk_bytes"`
+	MinFreeDiskBytes int64                    `json:"min_free_disk_bytes"`
+	DiskFailing      bool                     `json:"disk_failing"`
+	InFlightBytes    int64                    `json:"in_flight_bytes"`
+	Sources          map[string]Source        `json:"sources"`
+	Destinations     map[string]Destination   `json:"destinations"`
+	Orphans          map[string]spool.Backlog `json:"orphans"`
+	Broker           Broker                   `json:"broker"`
+	Bucket           *spool.BucketStatus      `json:"bucket,omitempty"`
+	AWS              *AWS                     `json:"aws,omitempty"`
+	Webhooks         map[string]Webhook       `json:"webhooks,omitempty"`
+}
+
+// Webhook is how notifications to one webhook are going.
+type Webhook struct {
+	Sent  int64  `json:"sent"`
+	Error string `json:"error,omitempty"`
 }
 
 // Source is a source's traffic in this run.
 type Source struct {
-	Listen      string           `json:"listen"`
-	Events      int64            `json:"events"`
-	Bytes       int64            `json:"bytes"`
-	Truncated   int64            `json:"truncated"`
-	Connections int64            `json:"connections"`
-	KernelDrops int64            `json:"kernel_drops"`
-	Refusals    map[string]int64 `json:"refusals"`
+	Type            string           `json:"type"`
+	Listen          string           `json:"listen"`
+	EventsPerSecond float64          `json:"events_per_second"`
+	BytesPerSecond  float64          `json:"bytes_per_second"`
+	Events          int64            `json:"events"`
+	Bytes           int64            `json:"bytes"`
+	Truncated       int64            `json:"truncated"`
+	Connections     int64            `json:"connections"`
+	KernelDrops     int64            `json:"kernel_drops"`
+	Refusals        map[string]int64 `json:"refusals"`
+	TopSenders      []gateway.Sender `json:"top_senders"`
+	// Destinations are those that its events can reach.
+	Destinations []string `json:"destinations"`
 }
 
 // SourceStatus reads a source's counters.
@@ -37,6 +63,7 @@ func SourceStatus(listen string, c *gateway.Counters) Source {
 	s := Source{
 		Listen: listen, Events: c.Events.Load(), Bytes: c.Bytes.Load(), Truncated: c.Truncated.Load(),
 		Connections: c.Connections.Load(), KernelDrops: c.KernelDrops.Load(), Refusals: map[string]int64{},
+		TopSenders: c.Senders.Top(),
 	}
 	for reason, name := range gateway.Reasons {
 		s.Refusals[name] = c.Refusals[reason].Load()
@@ -56,6 +83,20 @@ type Destination struct {
 	HandedOver   int64 `json:"handed_over"`
 	Dropped      int64 `json:"dropped"`
 
+	Type string `json:"type"`
+	Outlook
+	// OldestSeconds is how long the oldest queued event has waited.
+	OldestSeconds float64 `json:"oldest_seconds"`
+	// Unconfirmed is the part of Queued that was sent, and awaits a late confirmation.
+	Unconfirmed int64 `json:"unconfirmed"`
+	// Down means that no endpoint takes events.
+	Down bool `json:"down"`
+	// Full means that the queue is at its max_size, where WhenFull applies.
+	Full        bool         `json:"full"`
+	WhenFull    spool.Policy `json:"when_full"`
+	LastError   string       `json:"last_error,omitempty"`
+	LastErrorAt time.Time    `json:"last_error_at,omitzero"`
+
 	Paused bool `json:"paused"`
 	// Cleared is the part of Dropped that an operator chose, and Damaged the part that nobody did.
 	Cleared       int64   `json:"cleared"`
@@ -63,6 +104,8 @@ type Destination struct {
 	DamagedFrames int64   `json:"damaged_frames"`
 	DiskBytes     int64   `json:"disk_bytes"`
 	MaxBytes      int64   `json:"max_bytes"`
+	StreamBytes   int64   `json:"stream_bytes"`
+	WrittenBytes  int64   `json:"written_bytes"`
 	Syncs         int64   `json:"syncs"`
 	SyncSeconds   float64 `json:"sync_seconds"`
 	// SentBatches and FailedSends include those of endpoints that have left.
@@ -73,11 +116,16 @@ type Destination struct {
 	DeadLetters DeadLetters                `json:"dead_letters"`
 	Endpoints   []forwarder.EndpointStatus `json:"endpoints"`
 	Cluster     *Cluster                   `json:"cluster,omitempty"`
+
+	// For the metrics alone.
+	SyncTime, SendTime, Lag latency.Histogram `json:"-"`
 }
 
 // DeadLetters describes what a dead-letter lane holds, from any run.
 type DeadLetters struct {
 	Events int64 `json:"events"`
+	// ByReason is counted in the background, and so may lag behind Events.
+	ByReason map[string]int64 `json:"by_reason"`
 	// In this run. Purged and Expired are parts of Dropped.
 	Replayed int64 `json:"replayed"`
 	Dropped  int64 `json:"dropped"`
@@ -86,21 +134,46 @@ type DeadLetters struct {
 
 	DiskBytes int64 `json:"disk_bytes"`
 	MaxBytes  int64 `json:"max_bytes"`
+	Full      bool  `json:"full"`
+}
+
+// Reasons returns those of ByReason, the most frequent first.
+func (d DeadLetters) Reasons() []string {
+	return slices.SortedFunc(maps.Keys(d.ByReason), func(a, b string) int {
+		return cmp.Or(cmp.Compare(d.ByReason[b], d.ByReason[a]), cmp.Compare(a, b))
+	})
 }
 
 // DestinationStatus reads a destination's lanes.
 func DestinationStatus(lanes spool.Lanes) Destination {
 	queue, dead := lanes.Queue.Stats(), lanes.Dead.Stats()
-	return Destination{
+	d := Destination{
 		Accepted: queue.Accepted, TakenOver: queue.TakenOver, Delivered: queue.Delivered, Queued: queue.Queued,
 		DeadLettered: queue.DeadLettered, HandedOver: queue.HandedOver, Dropped: queue.Dropped + queue.Damaged,
 		Cleared: queue.Cleared, Damaged: queue.Damaged, DamagedFrames: queue.DamagedFrames + dead.DamagedFrames,
-		DiskBytes: queue.DiskBytes, MaxBytes: queue.MaxBytes, Syncs: queue.Syncs, SyncSeconds: queue.SyncTime.Seconds(),
+		DiskBytes: queue.DiskBytes, MaxBytes: queue.MaxBytes, WrittenBytes: queue.WrittenBytes,
+		Full: queue.Full, WhenFull: lanes.Queue.WhenFull(), Syncs: queue.Syncs.Count, SyncSeconds: queue.Syncs.Sum, SyncTime: queue.Syncs,
 		DeadLetters: DeadLetters{
 			Events: dead.Queued, Replayed: dead.Moved, Dropped: dead.Dropped, Purged: dead.Cleared, Expired: dead.Expired,
-			DiskBytes: dead.DiskBytes, MaxBytes: dead.MaxBytes,
+			DiskBytes: dead.DiskBytes, MaxBytes: dead.MaxBytes, Full: dead.Full,
 		},
 		Tiers:     tiersOf(queue, dead),
 		Endpoints: []forwarder.EndpointStatus{},
+	}
+	if !queue.Oldest.IsZero() {
+		d.OldestSeconds = max(time.Since(queue.Oldest).Seconds(), 0)
+	}
+	return d
+}
+
+// AddForwarder adds what the node's own forwarder knows.
+func (d *Destination) AddForwarder(f *forwarder.Forwarder) {
+	report := f.Report()
+	d.Endpoints, d.SentBatches, d.FailedSends = f.Endpoints(), report.Batches, report.Failures
+	d.Unconfirmed, d.SendTime, d.Lag, d.Down = report.Unconfirmed, report.SendTime, report.Lag, !f.Paused() && f.Failing()
+	d.LastError, d.LastErrorAt = report.LastError, report.LastErrorAt.UTC()
+	// Discovery fails without a send.
+	if i := slices.IndexFunc(d.Endpoints, func(e forwarder.EndpointStatus) bool { return e.LastError != "" }); i >= 0 && d.Down {
+		d.LastError = d.Endpoints[i].Name + ": " + d.Endpoints[i].LastError
 	}
 }

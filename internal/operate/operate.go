@@ -51,16 +51,21 @@ type Operator struct {
 	destinations map[string]*Destination
 	log          *slog.Logger
 
-	stopExpiring context.CancelFunc
-	expiring     sync.WaitGroup
+	// The operator's own work ends with open.
+	open       context.Context
+	close      context.CancelFunc
+	background sync.WaitGroup
 
-	mu    sync.Mutex
-	turns map[spool.Stock]chan struct{}
+	mu       sync.Mutex
+	turns    map[spool.Stock]chan struct{}
+	censuses map[string]*census
 }
 
 // New returns an operator that has started nothing.
 func New(s *spool.Spool, destinations map[string]*Destination, log *slog.Logger) *Operator {
-	return &Operator{spool: s, destinations: destinations, log: log, turns: map[spool.Stock]chan struct{}{}, stopExpiring: func() {}}
+	o := &Operator{spool: s, destinations: destinations, log: log, turns: map[spool.Stock]chan struct{}{}, censuses: map[string]*census{}}
+	o.open, o.close = context.WithCancel(context.Background())
+	return o
 }
 
 // Start has server answer the operations, and applies dead_letters.max_age until Close.
@@ -72,19 +77,19 @@ func (o *Operator) Start(server *control.Server) {
 	Clear.Handle(server, o.Clear)
 	Pause.HandleBrief(server, o.Pause)
 
-	var ctx context.Context
-	ctx, o.stopExpiring = context.WithCancel(context.Background())
 	for name, d := range o.destinations {
 		if d.MaxAge > 0 {
-			o.expiring.Go(func() { o.keepExpiring(ctx, name, d) })
+			o.background.Go(func() { o.keepExpiring(o.open, name, d) })
 		}
 	}
 }
 
 // Close ends the operator's own work. That of its callers ends with their server.
 func (o *Operator) Close() {
-	o.stopExpiring()
-	o.expiring.Wait()
+	o.mu.Lock()
+	o.close()
+	o.mu.Unlock()
+	o.background.Wait()
 }
 
 func (o *Operator) configured(name string) (*Destination, error) {

@@ -170,3 +170,10 @@ func (c *claim) endBacklog() {
 func (c *claim) Ahead() bool { return c.ahead }
 
 func (c *claim) Withdrawn() bool { return c.relay.isWithdrawn(c.ref, c.recalls) }
+
+// WindowBytes is the inflated size of the frames that are published and not yet released.
+func (r *Relay) WindowBytes() int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return int64(r.window.Bytes)
+}

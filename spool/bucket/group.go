@@ -202,6 +202,33 @@ func (g *Group) IsGone(id NodeID) bool {
 	return node.stopped || g.isSilent(node)
 }
 
+// Peer is what an operator sees of another node.
+type Peer struct {
+	ID string `json:"id"`
+	// State is alive, stopped or silent. What the last two have left is being adopted.
+	State string `json:"state"`
+	// Heard is when this node last saw its record change, or first saw it.
+	Heard time.Time `json:"heard"`
+}
+
+// Peers describes nodes that Look has returned, in the order of their ids.
+func (g *Group) Peers(ids []NodeID) []Peer {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	peers := make([]Peer, len(ids))
+	for i, id := range ids {
+		node := g.sighting(id)
+		peers[i] = Peer{id.String(), "alive", node.changed.UTC()}
+		if node.stopped {
+			peers[i].State = "stopped"
+		} else if g.isSilent(node) {
+			peers[i].State = "silent"
+		}
+	}
+	slices.SortFunc(peers, func(a, b Peer) int { return strings.Compare(a.ID, b.ID) })
+	return peers
+}
+
 // Bury removes the record of a node that is gone and has no data left.
 func (g *Group) Bury(ctx context.Context, id NodeID) error {
 	return g.store.Delete(ctx, recordKey(id), recordKey(id)+stoppedSuffix)
