@@ -14,6 +14,9 @@ import (
 
 type verbs struct {
 	Run      runCmd      `cmd:"" help:"Take events, make them durable and deliver them."`
+	Status   statusCmd   `cmd:"" help:"Say whether a node is losing anything, what is stuck, why, and for how long."`
+	Top      topCmd      `cmd:"" help:"Watch a node's status, live."`
+	Tap      tapCmd      `cmd:"" help:"Print live events at a source or a destination."`
 	Drain    drainCmd    `cmd:"" help:"Deliver what the spool and the bucket hold, with no source open."`
 	Queue    queueCmd    `cmd:"" help:"Pause, move, clear, verify or print a destination's queue."`
 	DLQ      dlqCmd      `cmd:"" name:"dlq" help:"List, replay, export or purge a destination's dead letters."`

@@ -17,6 +17,7 @@ import (
 	"spillway/internal/httpserve"
 	"spillway/internal/lifecycle"
 	"spillway/internal/operate"
+	"spillway/internal/tap"
 	"spillway/spool"
 	"spillway/spool/bucket"
 	"spillway/spool/disk"
@@ -58,6 +59,7 @@ type node struct {
 	admin        *httpserve.Server
 	operations   *control.Server
 	operator     *operate.Operator
+	taps         tap.Hub
 	watch        watch
 	sources      map[string]source
 	destinations map[string]*destination

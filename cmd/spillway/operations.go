@@ -11,6 +11,7 @@ func (n *node) operate() error {
 	n.operator = operate.New(n.spool, destinations, n.log)
 	n.operator.Start(n.operations)
 	replayOperation.Handle(n.operations, n.replay)
+	operate.Tap.HandleBrief(n.operations, n.tap)
 	n.operations.Start()
 	return nil
 }

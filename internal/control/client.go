@@ -81,11 +81,37 @@ func (c *Client) post(ctx context.Context, path string, body []byte) (io.ReadClo
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	return c.expect(request, "application/x-ndjson")
+}
+
+// Get reads one of the node's JSON replies, such as its status.
+func Get[Reply any](ctx context.Context, c *Client, path string, query url.Values) (reply Reply, err error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	target := c.base.JoinPath(path)
+	target.RawQuery = query.Encode()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	if err != nil {
+		return reply, dial.WithoutURL(err)
+	}
+	body, err := c.expect(request, "application/json")
+	if err != nil {
+		return reply, err
+	}
+	defer body.Close()
+	if err := json.NewDecoder(io.LimitReader(body, maxLine)).Decode(&reply); err != nil {
+		return reply, fmt.Errorf("the reply of %s: %w", c, err)
+	}
+	return reply, nil
+}
+
+// expect returns the body of a good reply of that type, or says what came instead.
+func (c *Client) expect(request *http.Request, contentType string) (io.ReadCloser, error) {
 	response, err := c.do(request)
 	if err != nil {
 		return nil, err
 	}
-	if response.StatusCode == http.StatusOK && response.Header.Get("Content-Type") == "application/x-ndjson" {
+	if response.StatusCode == http.StatusOK && response.Header.Get("Content-Type") == contentType {
 		return response.Body, nil
 	}
 	defer response.Body.Close()

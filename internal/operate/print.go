@@ -23,7 +23,7 @@ type PrintRequest struct {
 
 // Record is an event with all that is kept beside it.
 type Record struct {
-	ID       string     `json:"id"`
+	ID       string     `json:"id,omitempty"`
 	Source   string     `json:"source,omitempty"`
 	Received time.Time  `json:"received,omitzero"`
 	Peer     netip.Addr `json:"peer,omitzero"`
@@ -65,8 +65,12 @@ func (p *printer) print(e *event.Event) error {
 	}
 	var m event.Meta
 	frame.ParseMeta(&m, e.Fields)
+	id := ""
+	if e.ID != (event.ID{}) { // as at a tap on a source
+		id = e.ID.String()
+	}
 	head, err := json.Marshal(Record{
-		ID: e.ID.String(), Source: e.Source, Received: e.Received.UTC(), Peer: e.Peer.Unmap(),
+		ID: id, Source: e.Source, Received: e.Received.UTC(), Peer: e.Peer.Unmap(),
 		Refused: e.Refusal.At.UTC(), Reason: e.Refusal.Reason, Status: e.Refusal.Status, Detail: e.Refusal.Detail,
 		Meta: Meta{
 			m.Time.UTC(), string(m.Host), string(m.Source), string(m.Sourcetype), string(m.Indexed),
