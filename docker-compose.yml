@@ -92,7 +92,9 @@ services:
   prometheus:
     profiles: [monitoring]
     image: prom/prometheus:v3.13.1
-    volumes: [./infra/compose/prometheus.yml:/etc/prometheus/prometheus.yml:ro]
+    volumes:
+      - ./infra/compose/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./infra/prometheus/alerts.yml:/etc/prometheus/alerts.yml:ro
     ports: ["127.0.0.1:9090:9090"]
   grafana:
     profiles: [monitoring]

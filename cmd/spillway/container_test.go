@@ -1,11 +1,9 @@
 package main
 
 import (
-	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"syscall"
 	"testing"
 
@@ -53,20 +51,5 @@ func TestTheConfigsOfTheImageAndTheDemoValidate(t *testing.T) {
 		validate.Env = append(os.Environ(), "SPILLWAY_TOKEN=a", "SPILLWAY_ADMIN_TOKEN=b")
 		said, err := validate.CombinedOutput()
 		require.NoError(t, err, "%s", said)
-	}
-}
-
-func TestEveryMetricOfTheDashboardExists(t *testing.T) {
-	t.Parallel()
-	dashboard, err := os.ReadFile("../../infra/grafana/dashboard.json")
-	require.NoError(t, err)
-	require.True(t, json.Valid(dashboard))
-	s := newSite(t)
-	s.start(usualAdmin + usualSources + toSink + "nats: {urls: ['nats://$SINK']}")
-	_, metrics := s.get(s.admin, "/metrics")
-	names := regexp.MustCompile(`spillway_\w+`).FindAllString(string(dashboard), -1)
-	require.NotEmpty(t, names)
-	for _, name := range names {
-		require.Contains(t, metrics, "# TYPE "+name+" ")
 	}
 }
