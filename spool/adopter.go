@@ -44,7 +44,7 @@ func (a *adopter) run(ctx context.Context) {
 			err = a.look(ctx)
 			a.read(ctx, err)
 		}
-		for name, lanes := range a.spool.destinations {
+		for name, lanes := range a.spool.roster().destinations {
 			if err := a.claimFor(ctx, name, lanes.Queue); err != nil {
 				a.wrote(ctx, err)
 			}
@@ -93,7 +93,7 @@ func (a *adopter) list(ctx context.Context, id bucket.NodeID, o *owner) error {
 	var withNotes []bucket.Listed
 	listing := a.group.Segments(id, bucket.Place{})
 	for listed := range listing.All(ctx) {
-		_, delivered := a.spool.destinations[listed.Destination]
+		_, delivered := a.spool.roster().destinations[listed.Destination]
 		queued := listed.Lane == string(queueLane)
 		keys, wanted = keys+1, wanted || queued && (delivered || a.CountLiveNodes)
 		if o.newest = max(o.newest, listed.Seq); ours.find(listed.Segment) != nil {
@@ -177,7 +177,7 @@ func (a *adopter) refill(ctx context.Context, id bucket.NodeID, o *owner, destin
 func (a *adopter) announceBacklog(id bucket.NodeID, o *owner) {
 	for name, backlog := range o.waiting {
 		log := a.spool.Log.With("node", id.String(), "destination", name, "events", backlog.Events, "dead_letters", backlog.DeadLetters)
-		if _, delivered := a.spool.destinations[name]; delivered {
+		if _, delivered := a.spool.roster().destinations[name]; delivered {
 			log.Info("a node that is gone has left a backlog in the bucket")
 		} else {
 			log.Warn("the bucket keeps a backlog for a destination that is not in this node's config")

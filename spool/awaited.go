@@ -8,5 +8,5 @@ const usualRequest = 1 << 20
 func (l *Lane) Awaited() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.wanted() > 0 || l.demand()+usualRequest > l.maxSize || len(l.unsafe) > 0 && !l.canUpload()
+	return l.wanted() > 0 || l.demand()+usualRequest > l.rules().maxSize || len(l.unsafe) > 0 && !l.canUpload()
 }

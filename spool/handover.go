@@ -20,7 +20,7 @@ const (
 
 // OnlyLocal is what losing this disk would lose, over all lanes.
 func (s *Spool) OnlyLocal() (backlog Backlog) {
-	for _, l := range s.lanes {
+	for _, l := range s.roster().lanes {
 		stats := l.Stats()
 		if backlog.Bytes += stats.OnlyLocalBytes; l.kind == queueLane {
 			backlog.Events += stats.OnlyLocal
@@ -97,7 +97,7 @@ func persist(ctx context.Context, try func() error) error {
 // depart runs once every goroutine of the tier has ended. Each step may fail, or
 // be cut short by a kill, at the cost of duplicates or a later adoption.
 func (t *tier) depart(ctx context.Context, self bucket.NodeID) {
-	for _, l := range t.spool.lanes {
+	for _, l := range t.spool.roster().lanes {
 		l.removeDoomed()
 	}
 	t.explainMissing(ctx, self)
@@ -106,14 +106,14 @@ func (t *tier) depart(ctx context.Context, self bucket.NodeID) {
 	if err := persist(forNotes, func() error { return t.recordProgress(forNotes, bucket.NodeID{}, true) }); err != nil {
 		t.spool.Log.Warn("cannot record progress in the bucket, so some events will be sent again", "error", err)
 	}
-	leavesKeys := len(t.strays) > 0 || len(t.keysOf(self)) > 0 || slices.ContainsFunc(t.spool.lanes, func(l *Lane) bool { return len(l.shelves) > 0 })
+	leavesKeys := len(t.strays) > 0 || len(t.keysOf(self)) > 0 || slices.ContainsFunc(t.spool.roster().lanes, func(l *Lane) bool { return len(l.shelves) > 0 })
 	// The stubs go before the word to adopt, or a restart would find their keys
 	// missing. The files go after it, since deleting gigabytes takes a while.
 	var copied []func()
-	for _, l := range t.spool.lanes {
+	for _, l := range t.spool.roster().lanes {
 		copied = append(copied, l.letGo())
 	}
-	if !slices.ContainsFunc(t.spool.lanes, func(l *Lane) bool { return l.Stats().Missing > 0 }) {
+	if !slices.ContainsFunc(t.spool.roster().lanes, func(l *Lane) bool { return l.Stats().Missing > 0 }) {
 		t.dropIdentity()
 	}
 	err := persist(ctx, func() error {
@@ -186,7 +186,7 @@ func (s *Spool) LeftBehind() (err error) {
 
 // Unreachable says what is neither readable on this disk nor in the bucket, or returns nil.
 func (s *Spool) Unreachable() (err error) {
-	for _, l := range s.lanes {
+	for _, l := range s.roster().lanes {
 		stats := l.Stats()
 		if stats.Missing > 0 {
 			err = errors.Join(err, fmt.Errorf("%d events for %s: %s", stats.Missing, l.destination, missingAlarm))

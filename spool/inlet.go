@@ -27,12 +27,12 @@ const (
 // if that takes long. A disk that stays below min_free_disk is an error.
 func (l *Lane) ReserveMoved(ctx context.Context, bodies []frame.Body, fill Fill, waiting func()) (Reservation, error) {
 	r := l.reservation(bodies).TakenOver()
-	unlimited := fill == PastMaxSize && l.whenFull != DropOldest
+	unlimited := fill == PastMaxSize && l.rules().whenFull != DropOldest
 	for deadline, told := time.Now().Add(overflowWait), false; ; {
 		hasDisk := l.spool.hasFreeSpace(r.bytes)
 		l.mu.Lock()
 		used := l.stats.DiskBytes + l.reserved
-		fits := hasDisk && (unlimited || used == 0 || used+r.bytes <= l.maxSize/4*3)
+		fits := hasDisk && (unlimited || used == 0 || used+r.bytes <= l.rules().maxSize/4*3)
 		if fits {
 			l.claim(r.bytes)
 		} else {

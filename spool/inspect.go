@@ -42,11 +42,11 @@ func (u untouched) List(dir string) ([]disk.Entry, error) {
 // Inspect sees a stopped node's directory as its next start would, for sweeps that
 // take nothing. It writes nothing, starts nothing, and is not closed.
 func Inspect(on disk.FS, dir string) (*Spool, error) {
-	s := &Spool{FS: untouched{on}, Dir: dir, Log: slog.New(slog.DiscardHandler), orphans: map[string]Lanes{}}
+	s := &Spool{FS: untouched{on}, Dir: dir, Log: slog.New(slog.DiscardHandler)}
 	if _, err := on.List(s.lanesDir()); err != nil {
 		return nil, fmt.Errorf("%s is no data_dir that can be read: %w", dir, err)
 	}
-	return s, s.openOrphans()
+	return s, s.openLanes(nil)
 }
 
 func (s *Spool) isInspected() bool {

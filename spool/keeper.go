@@ -31,11 +31,14 @@ func (t *tier) runKeeper(ctx context.Context) {
 			continue
 		}
 		t.keeping.Lock()
-		if slices.ContainsFunc(t.spool.lanes, (*Lane).hasManyToExplain) {
+		if slices.ContainsFunc(t.spool.roster().lanes, (*Lane).hasManyToExplain) {
 			t.explainMissing(ctx, self)
 		}
-		for _, l := range t.spool.lanes {
+		for _, l := range t.spool.roster().lanes {
 			l.tendShelves()
+		}
+		if t.reconcileSoon.Swap(false) {
+			reconciled = time.Time{}
 		}
 		if t.presence.unlisted.Load() || time.Since(reconciled) >= reconcileInterval {
 			err := t.reconcile(ctx)
@@ -73,7 +76,7 @@ type pendingNote struct {
 // recordProgress deletes the keys of finished segments and, withNotes, notes the
 // progress in the rest under holder. A zero holder gives up the claims.
 func (t *tier) recordProgress(ctx context.Context, holder bucket.NodeID, withNotes bool) (err error) {
-	for _, l := range t.spool.lanes {
+	for _, l := range t.spool.roster().lanes {
 		spent, keys, notes := l.progressInBucket(holder, withNotes)
 		if len(spent)+len(notes) == 0 {
 			continue

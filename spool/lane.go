@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -29,25 +30,31 @@ const (
 	deadLane  laneKind = "dead"
 )
 
-type limits struct {
-	maxSize  int64
-	whenFull Policy
-	mode     Mode
+// rules are a lane's settings. A reload replaces them whole.
+type rules struct {
+	maxSize   int64
+	whenFull  Policy
+	mode      Mode
+	codec     frame.Codec
+	order     Order
+	drainRate int
+	// orphaned lets in the writers that began before the destination left the
+	// config. Nothing would ever make room for them.
+	orphaned bool
 }
+
+func (l *Lane) rules() *rules { return l.currentRules.Load() }
 
 // Lane is one backlog. Any number of goroutines may write to it and finish its
 // events; one may read it, and one more its tail.
 type Lane struct {
-	limits
-	spool       *Spool
-	destination string
-	kind        laneKind
-	dir         string
-	codec       frame.Codec
-	order       Order
-	drainRate   int
-	log         *slog.Logger
-	earlier     progress // the last run's checkpoint
+	currentRules atomic.Pointer[rules]
+	spool        *Spool
+	destination  string
+	kind         laneKind
+	dir          string
+	log          *slog.Logger
+	earlier      progress // the last run's checkpoint
 
 	wakeWriter, wakeJanitor, wakeReader, wakeTail wait.Signal
 	stop                                          context.CancelFunc
@@ -71,6 +78,7 @@ type Lane struct {
 	unsafe   []*Commit  // in bucket mode, those that are only on this disk
 	pending  *Commit    // what the writer takes next
 	closed   bool
+	loan     int // counts rewinds, each of which voids what was lent before
 	shortcut Shortcut
 	reserved int64
 	// evictedLent counts events that drop_oldest took from the disk while the
@@ -138,9 +146,9 @@ const (
 	damaged
 )
 
-func (s *Spool) newLane(destination string, kind laneKind, limits limits, codec frame.Codec) *Lane {
+func (s *Spool) newLane(destination string, kind laneKind) *Lane {
 	return &Lane{
-		limits: limits, spool: s, destination: destination, kind: kind, codec: codec,
+		spool: s, destination: destination, kind: kind,
 		dir:        filepath.Join(s.lanesDir(), destination, string(kind)),
 		log:        s.Log.With("destination", destination, "lane", string(kind)),
 		wakeWriter: wait.NewSignal(), wakeJanitor: wait.NewSignal(), wakeReader: wait.NewSignal(), wakeTail: wait.NewSignal(),
@@ -175,13 +183,13 @@ func (l *Lane) close() error {
 }
 
 // Codec is how the lane compresses frames.
-func (l *Lane) Codec() frame.Codec { return l.codec }
+func (l *Lane) Codec() frame.Codec { return l.rules().codec }
 
 // WhenFull is what the lane does at its MaxSize.
-func (l *Lane) WhenFull() Policy { return l.whenFull }
+func (l *Lane) WhenFull() Policy { return l.rules().whenFull }
 
 // MaxSize is the lane's limit in bytes on disk.
-func (l *Lane) MaxSize() int64 { return l.maxSize }
+func (l *Lane) MaxSize() int64 { return l.rules().maxSize }
 
 // Stats returns the ledger at one instant. Queued is counted from the segments
 // and not derived from the rest, so an unbalanced ledger would show.
@@ -189,10 +197,10 @@ func (l *Lane) Stats() Stats {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	stats := l.stats
-	stats.MaxBytes, stats.Unread = l.maxSize, len(l.unread)
+	stats.MaxBytes, stats.Unread = l.rules().maxSize, len(l.unread)
 	stats.Queued, stats.Oldest = l.evictedLent, l.oldest()
 	// Until a writer gets in again, the lane is full for as long as the last one would not fit.
-	stats.Full = time.Since(l.fullAt) < fullFor || l.lackedBytes > 0 && stats.DiskBytes+l.lackedBytes > l.maxSize
+	stats.Full = time.Since(l.fullAt) < fullFor || l.lackedBytes > 0 && stats.DiskBytes+l.lackedBytes > l.rules().maxSize
 	for _, s := range l.segments {
 		stats.Queued += s.unfinished()
 		switch {
@@ -257,7 +265,7 @@ func (l *Lane) evict(s *segment) {
 	l.retire(s)
 	l.fullAt = time.Now()
 	l.releaseSafeCommits()
-	l.logFull.Do(func() { l.log.Warn("out of room", "cause", l.sizeError(ErrFull), "when_full", l.whenFull) })
+	l.logFull.Do(func() { l.log.Warn("out of room", "cause", l.sizeError(ErrFull), "when_full", l.rules().whenFull) })
 }
 
 // insert puts s in its place by age.

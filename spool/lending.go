@@ -7,6 +7,7 @@ type Ref struct {
 	segment *segment
 	events  span
 	record  position
+	loan    int
 }
 
 // part is e's events from index from up to, but not including, to.
@@ -15,7 +16,7 @@ func (e Ref) part(from, to int) span {
 }
 
 // Slice names e's events from index from up to, but not including, to.
-func (e Ref) Slice(from, to int) Ref { return Ref{e.segment, e.part(from, to), e.record} }
+func (e Ref) Slice(from, to int) Ref { return Ref{e.segment, e.part(from, to), e.record, e.loan} }
 
 // lend fails if somebody has taken or finished any of the events since they were looked at.
 func (l *Lane) lend(s *segment, rec record, events span, f frame.Frame) (Entry, bool) {
@@ -26,7 +27,7 @@ func (l *Lane) lend(s *segment, rec record, events span, f frame.Frame) (Entry, 
 	}
 	s.taken.add(events)
 	s.copy.missing = false
-	return Entry{Frame: f, Ref: Ref{s, events, position{rec.offset, rec.events.from}}, Live: l.isLive(s, rec.offset)}, true
+	return Entry{Frame: f, Ref: Ref{s, events, position{rec.offset, rec.events.from}, l.loan}, Live: l.isLive(s, rec.offset)}, true
 }
 
 // Finish records the outcome of e's events from index from up to, but not
@@ -34,7 +35,9 @@ func (l *Lane) lend(s *segment, rec record, events span, f frame.Frame) (Entry, 
 func (l *Lane) Finish(e Ref, from, to int, outcome Outcome) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.finish(e.segment, e.part(from, to), outcome)
+	if e.loan == l.loan {
+		l.finish(e.segment, e.part(from, to), outcome)
+	}
 }
 
 // Return has the reader yield lent events again, unless they have left the lane.
@@ -42,6 +45,9 @@ func (l *Lane) Return(e Ref, from, to int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := e.segment
+	if e.loan != l.loan {
+		return
+	}
 	if s.gone {
 		l.finish(s, e.part(from, to), Dropped)
 		return
@@ -53,6 +59,18 @@ func (l *Lane) Return(e Ref, from, to int) {
 		}
 	}
 	l.wakeReader.Send()
+}
+
+// Rewind takes back all that is lent, for a new reader. The last one, and its tail,
+// must be closed. Whatever is reported of their entries later is ignored.
+func (l *Lane) Rewind() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.loan++
+	l.stats.Dropped, l.evictedLent = l.stats.Dropped+l.evictedLent, 0
+	for _, s := range l.segments {
+		s.taken, s.returned, s.pass = s.finished.clone(), nil, pass{fromBucket: s.pass.fromBucket}
+	}
 }
 
 // Withdrawn reports whether e's events have left the lane since they were read,

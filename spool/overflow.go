@@ -25,11 +25,11 @@ func (l *Lane) demand() int64 { return l.stats.DiskBytes + l.reserved + l.wanted
 
 // isPressed reports whether copying should start, whatever the events' age, so
 // that there is something to free before the lane is full.
-func (l *Lane) isPressed() bool { return l.demand() > l.maxSize/2 }
+func (l *Lane) isPressed() bool { return l.demand() > l.rules().maxSize/2 }
 
 // isOutOfRoom reports whether a writer waits for room that nothing under way will make.
 func (l *Lane) isOutOfRoom() bool {
-	return l.demand() > l.maxSize &&
+	return l.demand() > l.rules().maxSize &&
 		!slices.ContainsFunc(l.segments, func(s *segment) bool { return s.local && (s.copy.uploading || s.copy.confirmed) })
 }
 
@@ -67,7 +67,7 @@ func (l *Lane) dueForUpload(after time.Duration, lowDisk bool) (due []*segment) 
 		switch old := s.copy.urgent || now.Sub(since) >= after; {
 		case !s.sealed:
 			// Small segments would only pile up behind those that the bucket is not taking.
-			if old && len(l.uncopied) <= maxWaitingSegments || l.wanted() > l.maxSize/2 || lowDisk && l.wanted() > 0 {
+			if old && len(l.uncopied) <= maxWaitingSegments || l.wanted() > l.rules().maxSize/2 || lowDisk && l.wanted() > 0 {
 				l.sealWanted = s
 				l.wakeWriter.Send()
 			}
@@ -86,7 +86,7 @@ func (l *Lane) dueForUpload(after time.Duration, lowDisk bool) (due []*segment) 
 func (l *Lane) freeCopied(lowDisk bool) {
 	l.mu.Lock()
 	var freeing []*segment
-	excess := l.demand() - l.maxSize/4*3
+	excess := l.demand() - l.rules().maxSize/4*3
 	for _, s := range slices.Backward(l.segments) {
 		if excess <= 0 && !lowDisk {
 			break

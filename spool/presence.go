@@ -139,7 +139,7 @@ func (t *tier) leaveIfIdle(ctx context.Context) error {
 }
 
 func (t *tier) holdsKeys() bool {
-	return len(t.strays) > 0 || slices.ContainsFunc(t.spool.lanes, func(l *Lane) bool {
+	return len(t.strays) > 0 || slices.ContainsFunc(t.spool.roster().lanes, func(l *Lane) bool {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		return len(l.spent) > 0 || l.hasShelvedKeys() || slices.ContainsFunc(l.segments, (*segment).hasKey) || slices.ContainsFunc(l.doomed, (*segment).hasKey)

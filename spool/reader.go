@@ -28,7 +28,7 @@ type Entry struct {
 }
 
 // Reader yields each unfinished event of a lane once, oldest first. A lane has
-// at most one in a run.
+// one at a time; see Rewind.
 type Reader struct {
 	lane    *Lane
 	segment *segment // whose file is open
@@ -106,7 +106,7 @@ func (r *Reader) pick() (s *segment, size, events int64) {
 		if s.copy.missing {
 			continue
 		}
-		if passedOver = true; l.order == Strict && !s.copy.adopted {
+		if passedOver = true; l.rules().order == Strict && !s.copy.adopted {
 			break
 		}
 	}

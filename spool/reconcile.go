@@ -16,7 +16,7 @@ func (t *tier) reconcile(ctx context.Context) error {
 	}
 	// Only what was confirmed before the listing began must be in it.
 	expected := map[*segment]*Lane{}
-	for _, l := range t.spool.lanes {
+	for _, l := range t.spool.roster().lanes {
 		l.mu.Lock()
 		for _, s := range l.segments {
 			if s.copy.confirmed && s.copy.owner == self {
@@ -110,7 +110,7 @@ func (l *Lane) notInBucket(s *segment) (missing bool) {
 // the alarm for those that are missing for no known reason.
 func (t *tier) explainMissing(ctx context.Context, self bucket.NodeID) {
 	adoptedUpTo := sync.OnceValues(func() (int64, error) { return t.group.AdoptedUpTo(ctx, self) })
-	for _, l := range t.spool.lanes {
+	for _, l := range t.spool.roster().lanes {
 		for key, s := range l.missing() {
 			var explained bool
 			var err error

@@ -78,9 +78,9 @@ func (l *Lane) reserve(bodies []frame.Body, waits bool) (Reservation, error) {
 	needed := r.bytes
 	if l.kind == deadLane {
 		// A dead letter has nowhere else to go, so an empty lane takes any.
-		needed = min(needed, l.maxSize)
+		needed = min(needed, l.rules().maxSize)
 	}
-	if needed > l.maxSize {
+	if needed > l.rules().maxSize {
 		return Reservation{}, l.sizeError(ErrTooLarge)
 	}
 	for deadline := time.Now().Add(overflowWait); ; {
@@ -105,10 +105,10 @@ func (l *Lane) tryReserve(r Reservation, needed int64, patient bool) (Reservatio
 	defer l.mu.Unlock()
 	patient = patient && l.spool.tier != nil && (l.canUpload() || l.hasCopiedFiles())
 	used := l.reserved
-	if l.whenFull != DropOldest || patient {
+	if l.rules().whenFull != DropOldest || patient {
 		used += l.stats.DiskBytes
 	}
-	if !lowDisk && used+needed <= l.maxSize {
+	if !lowDisk && (used+needed <= l.rules().maxSize || l.rules().orphaned) {
 		l.claim(r.bytes)
 		l.lackedBytes = 0
 		return r, nil, nil
@@ -126,8 +126,8 @@ func (l *Lane) tryReserve(r Reservation, needed int64, patient bool) (Reservatio
 	} else {
 		l.fullAt, l.lackedBytes = time.Now(), needed
 	}
-	l.logFull.Do(func() { l.log.Warn("out of room", "cause", err, "when_full", l.whenFull) })
-	if !lowDisk && l.whenFull == DropNewest {
+	l.logFull.Do(func() { l.log.Warn("out of room", "cause", err, "when_full", l.rules().whenFull) })
+	if !lowDisk && l.rules().whenFull == DropNewest {
 		return Reservation{lane: l, bodies: r.bodies, discard: true}, nil, nil
 	}
 	return Reservation{}, nil, err
@@ -156,7 +156,7 @@ func (l *Lane) sizeError(cause error) error {
 	if l.kind == deadLane {
 		what, key = "dead-letter lane", "dead_letters"
 	}
-	return fmt.Errorf("the %s of destination %s %w (%s.max_size is %s)", what, l.destination, cause, key, config.Size(l.maxSize))
+	return fmt.Errorf("the %s of destination %s %w (%s.max_size is %s)", what, l.destination, cause, key, config.Size(l.rules().maxSize))
 }
 
 // askForRoom has the writer give up its segment if that holds only finished

@@ -64,7 +64,7 @@ func (l *Lane) releaseSafeCommits() {
 // Exposure returns ErrExposed if a lane in bucket mode could not make new events
 // safe, so that a sender can be refused before anything is kept.
 func (l *Lane) Exposure() error {
-	if l.mode != Bucket {
+	if l.rules().mode != Bucket {
 		return nil
 	}
 	l.mu.Lock()

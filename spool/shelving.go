@@ -54,7 +54,7 @@ func (l *Lane) shelfAfter(seq int64) int {
 // them, so that a listing can skip the run's range.
 func (l *Lane) surplus() (run []*segment) {
 	// A large disk is not emptied to save a little memory.
-	unread, missing := frontSize+l.maxSize/maxSegmentSize, frontSize
+	unread, missing := frontSize+l.rules().maxSize/maxSegmentSize, frontSize
 	for _, s := range l.segments {
 		switch {
 		case s.copy.adopted:
@@ -247,7 +247,7 @@ func (l *Lane) shelvedUpTo(seq int64) (last int64, shelved bool) {
 // isBehindShelf reports whether a shelf that is about to be opened comes before s.
 func (l *Lane) isBehindShelf(s *segment) bool {
 	for _, sh := range l.shelves[:l.shelfAfter(s.seq)] {
-		if !sh.missing && (sh.retryAt.IsZero() || l.order == Strict) {
+		if !sh.missing && (sh.retryAt.IsZero() || l.rules().order == Strict) {
 			return true
 		}
 	}

@@ -18,7 +18,7 @@ const shortcutSize = 4 << 20
 func (l *Lane) SetShortcut(shortcut Shortcut) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.mode == Smart && l.order != Strict {
+	if l.rules().mode == Smart && l.rules().order != Strict {
 		l.shortcut = shortcut
 	}
 }

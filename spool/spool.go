@@ -25,7 +25,6 @@
 package spool
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -35,7 +34,6 @@ import (
 	"sync/atomic"
 
 	"spillway/internal/config"
-	"spillway/internal/frame"
 	"spillway/spool/disk"
 )
 
@@ -56,13 +54,9 @@ type Spool struct {
 	MinFreeDisk int64
 	Log         *slog.Logger
 
-	lock         io.Closer
-	tier         *tier // nil without a bucket
-	destinations map[string]Lanes
-	// orphans have left the config. Nothing reads them, but they are copied and
-	// handed over like the rest.
-	orphans map[string]Lanes
-	lanes   []*Lane // of both
+	lock          io.Closer
+	tier          *tier // nil without a bucket
+	currentRoster atomic.Pointer[roster]
 
 	// free is the disk's free space at the last look, less what was written
 	// since; reserved is what lanes have promised to writers.
@@ -74,14 +68,14 @@ type Lanes struct{ Queue, Dead *Lane }
 
 // Open claims the directory, recovers what it holds, and starts the lanes.
 func Open(o Options) (*Spool, error) {
-	s := &Spool{FS: o.FS, Dir: o.Dir, MinFreeDisk: o.MinFreeDisk, Log: o.Log, destinations: map[string]Lanes{}, orphans: map[string]Lanes{}}
+	s := &Spool{FS: o.FS, Dir: o.Dir, MinFreeDisk: o.MinFreeDisk, Log: o.Log}
 	if err := s.open(o); err != nil {
 		if s.lock != nil {
 			s.lock.Close()
 		}
 		return nil, fmt.Errorf("data_dir %s: %w", s.Dir, err)
 	}
-	for _, l := range s.lanes {
+	for _, l := range s.roster().lanes {
 		l.start()
 	}
 	if s.tier != nil {
@@ -107,59 +101,14 @@ func (s *Spool) open(o Options) error {
 	if o.Bucket != nil {
 		s.tier = newTier(s, *o.Bucket)
 	}
-	for name, settings := range o.Destinations {
-		if s.destinations[name], err = s.openLanes(name, settings); err != nil {
-			return err
-		}
-	}
-	return s.openOrphans()
+	return s.openLanes(o.Destinations)
 }
 
 func (s *Spool) lanesDir() string { return filepath.Join(s.Dir, "lanes") }
 
-func (s *Spool) openLanes(name string, settings Settings) (Lanes, error) {
-	queue, dead := settings.Queue, settings.DeadLetters
-	lanes := Lanes{
-		Queue: s.newLane(name, queueLane, limits{int64(queue.MaxSize), queue.WhenFull, queue.Mode}, queue.Compression),
-		Dead:  s.newLane(name, deadLane, limits{int64(dead.MaxSize), dead.WhenFull, queue.Mode}, frame.S2),
-	}
-	lanes.Queue.order, lanes.Queue.drainRate = queue.Order, queue.DrainRate
-	s.lanes = append(s.lanes, lanes.Queue, lanes.Dead)
-	if err := lanes.Queue.recover(); err != nil {
-		return Lanes{}, err
-	}
-	return lanes, lanes.Dead.recover()
-}
-
-func (s *Spool) openOrphans() error {
-	entries, err := s.FS.List(s.lanesDir())
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		var name config.Name
-		if _, configured := s.destinations[entry.Name]; configured || !entry.IsDir || name.UnmarshalText([]byte(entry.Name)) != nil {
-			continue
-		}
-		if s.orphans[entry.Name], err = s.openLanes(entry.Name, config.Defaults[Settings]()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// lane returns nil if this disk has no such lane.
-func (s *Spool) lane(destination string, kind laneKind) *Lane {
-	lanes := cmp.Or(s.destinations[destination], s.orphans[destination])
-	if kind == deadLane {
-		return lanes.Dead
-	}
-	return lanes.Queue
-}
-
 // LogRecovered tells what Open found.
 func (s *Spool) LogRecovered() {
-	for _, l := range s.lanes {
+	for _, l := range s.roster().lanes {
 		stats := l.Stats()
 		if stats.TakenOver > 0 {
 			l.log.Info("recovered a backlog", "events", stats.TakenOver, "size", config.Size(stats.DiskBytes))
@@ -175,12 +124,12 @@ func (s *Spool) LogRecovered() {
 }
 
 // Lanes returns the lanes of a configured destination.
-func (s *Spool) Lanes(destination string) Lanes { return s.destinations[destination] }
+func (s *Spool) Lanes(destination string) Lanes { return s.roster().destinations[destination] }
 
 // Orphans returns the backlogs that no configured destination owns, by name.
 func (s *Spool) Orphans() map[string]Backlog {
 	orphans := map[string]Backlog{}
-	for name, lanes := range s.orphans {
+	for name, lanes := range s.roster().orphans {
 		if queue, dead := lanes.Queue.Stats(), lanes.Dead.Stats(); queue.Queued+dead.Queued > 0 {
 			orphans[name] = Backlog{queue.Queued, dead.Queued, queue.DiskBytes + dead.DiskBytes}
 		}
@@ -194,7 +143,7 @@ func (s *Spool) FreeBytes() int64 { return s.free.Load() }
 // Fault returns why the disk is not working, or nil. A full disk works: an
 // outage of a destination fills it, and that must not make a node unready.
 func (s *Spool) Fault() error {
-	for _, lanes := range s.destinations {
+	for _, lanes := range s.roster().destinations {
 		if err := errors.Join(lanes.Queue.diskFault(), lanes.Dead.diskFault()); err != nil {
 			return err
 		}
@@ -208,7 +157,7 @@ func (s *Spool) Close() error {
 		s.tier.close()
 	}
 	var err error
-	for _, l := range s.lanes {
+	for _, l := range s.roster().lanes {
 		err = errors.Join(err, l.close())
 	}
 	return errors.Join(err, s.lock.Close())

@@ -41,7 +41,7 @@ func (s *Spool) HasLanes(destination string) bool { return s.lane(destination, q
 // Names returns the destinations that have a stock. With an error, those that only the bucket knows may be absent.
 func (s *Spool) Names(ctx context.Context) ([]string, error) {
 	names := map[string]bool{}
-	for _, l := range s.lanes {
+	for _, l := range s.roster().lanes {
 		names[l.destination] = true
 	}
 	err := s.tier.leftovers(ctx, bucket.Place{}, func(listed bucket.Listed) bool {

@@ -23,13 +23,13 @@ type mark struct {
 }
 
 // Paced reports whether the lane's live events and its backlog are treated apart.
-func (l *Lane) Paced() bool { return l.order == LiveFirst || l.drainRate > 0 }
+func (l *Lane) Paced() bool { return l.rules().order == LiveFirst || l.rules().drainRate > 0 }
 
 // Order is the order in which the lane's events are to be delivered.
-func (l *Lane) Order() Order { return l.order }
+func (l *Lane) Order() Order { return l.rules().order }
 
 // DrainRate is the most events of backlog to deliver in a second, or 0 for no limit.
-func (l *Lane) DrainRate() int { return l.drainRate }
+func (l *Lane) DrainRate() int { return l.rules().drainRate }
 
 // liveMarks needs the lane's mutex.
 func (l *Lane) liveMarks() []mark {

@@ -48,8 +48,9 @@ type tier struct {
 	hurried, flushing, adopting atomic.Bool
 	uploads, uploadedBytes      atomic.Int64
 
-	relist   atomic.Bool // an operator has changed what other nodes left
-	presence presence
+	relist        atomic.Bool // an operator has changed what other nodes left
+	reconcileSoon atomic.Bool
+	presence      presence
 	// keeping is held while keys of ours are listed, noted or deleted.
 	keeping sync.Mutex
 
@@ -246,7 +247,7 @@ type keyIndex map[event.ID]*segment
 // keysOf returns the segments that may have a key under owner, finished ones included.
 func (t *tier) keysOf(owner bucket.NodeID) keyIndex {
 	index := keyIndex{}
-	for _, l := range t.spool.lanes {
+	for _, l := range t.spool.roster().lanes {
 		l.mu.Lock()
 		for _, segments := range [][]*segment{l.segments, l.doomed, l.spent} {
 			for _, s := range segments {

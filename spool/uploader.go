@@ -60,7 +60,7 @@ func (u *uploader) run(ctx context.Context) {
 }
 
 func (u *uploader) tick() time.Duration {
-	if slices.ContainsFunc(u.spool.lanes, func(l *Lane) bool { return l.mode == Bucket }) {
+	if slices.ContainsFunc(u.spool.roster().lanes, func(l *Lane) bool { return l.rules().mode == Bucket }) {
 		return bucketModeDelay / 8
 	}
 	return min(u.UploadAfter/4, 250*time.Millisecond)
@@ -72,7 +72,7 @@ func (u *uploader) copyAfter(l *Lane) time.Duration {
 	if u.hurried.Load() {
 		after = min(after, hurriedDelay)
 	}
-	if l.mode == Bucket {
+	if l.rules().mode == Bucket {
 		after = bucketModeDelay
 	}
 	if u.flushing.Load() {
@@ -84,13 +84,14 @@ func (u *uploader) copyAfter(l *Lane) time.Duration {
 func (u *uploader) round(ctx context.Context) {
 	lowDisk := u.spool.free.Load()-u.spool.reserved.Load() < u.spool.MinFreeDisk+diskMargin
 	var used int64
-	due := make([][]*segment, len(u.spool.lanes))
-	for i, l := range u.spool.lanes {
+	lanes := u.spool.roster().lanes
+	due := make([][]*segment, len(lanes))
+	for i, l := range lanes {
 		l.freeCopied(lowDisk)
 		due[i] = l.dueForUpload(u.copyAfter(l), lowDisk)
 	}
 	if u.MaxSize > 0 && len(slices.Concat(due...)) > 0 {
-		for _, l := range u.spool.lanes {
+		for _, l := range lanes {
 			used += l.copiedBytes()
 		}
 	}
@@ -104,7 +105,7 @@ func (u *uploader) round(ctx context.Context) {
 	// Lanes take turns, so that a large backlog does not keep a small one waiting.
 	for passedOver := 0; passedOver < len(due) && u.underWay < slots; passedOver++ {
 		u.turn = (u.turn + 1) % len(due)
-		if l, next := u.spool.lanes[u.turn], due[u.turn]; len(next) > 0 && u.hasRoom(l, next[0], &used) {
+		if l, next := lanes[u.turn], due[u.turn]; len(next) > 0 && u.hasRoom(l, next[0], &used) {
 			u.begin(ctx, l, next[0])
 			due[u.turn], passedOver = next[1:], -1
 		}
@@ -118,7 +119,7 @@ func (u *uploader) hasRoom(l *Lane, s *segment, used *int64) bool {
 	fits := func() bool { return u.MaxSize == 0 || *used == 0 || *used+s.size <= u.MaxSize || u.flushing.Load() }
 	for l.bucketFull = false; !fits(); {
 		oldest := slices.IndexFunc(l.segments, func(s *segment) bool { return s.copy.confirmed && !s.copy.adopted })
-		if cannotDrop := l.whenFull != DropOldest || oldest < 0; cannotDrop || !l.isOutOfRoom() {
+		if cannotDrop := l.rules().whenFull != DropOldest || oldest < 0; cannotDrop || !l.isOutOfRoom() {
 			// An upload under way will still make room.
 			l.bucketFull = cannotDrop && !slices.ContainsFunc(l.uncopied, func(s *segment) bool { return s.copy.uploading })
 			l.logBucketFull.Do(func() { l.log.Warn("bucket.max_size is reached; further backlog stays on this disk") })

@@ -85,7 +85,7 @@ func (w *writer) commitPending() bool {
 	for _, write := range commit.writes {
 		reserved += write.bytes
 	}
-	if w.whenFull == DropOldest {
+	if w.rules().whenFull == DropOldest {
 		w.makeRoom(reserved)
 	}
 	if commit.err = w.write(commit.writes); commit.err != nil {
@@ -139,7 +139,7 @@ func (w *writer) appendShared() error {
 	scratch := bufpool.Get(frame.ScratchSize(len(w.shared.Data)))
 	defer bufpool.Put(scratch)
 	defer w.shared.Reset(w.shared.Data)
-	return w.emit(w.shared.Body().Compress(w.codec, scratch))
+	return w.emit(w.shared.Body().Compress(w.rules().codec, scratch))
 }
 
 func (w *writer) emit(body frame.Body) error {
@@ -160,7 +160,7 @@ func (w *writer) append(events int, appendFrame func([]byte) []byte) error {
 	w.size += int64(len(w.buffered) - before)
 	w.events += int64(events)
 	switch {
-	case w.size >= min(w.maxSize/minSegments, maxSegmentSize):
+	case w.size >= min(w.rules().maxSize/minSegments, maxSegmentSize):
 		if err := w.sync(); err != nil {
 			return err
 		}
@@ -212,7 +212,7 @@ func (w *writer) sync() error {
 	w.stats.TakenOver += moved
 	w.stats.Accepted += w.events - w.segment.events - moved
 	w.noteArrival(w.segment)
-	if w.mode == Bucket {
+	if w.rules().mode == Bucket {
 		w.commit.written = append(w.commit.written, written{w.segment, span{w.segment.events, w.events}})
 	}
 	if w.Paced() {
@@ -283,7 +283,7 @@ func (w *writer) makeRoom(bytes int64) {
 		w.removeDoomed()
 		w.mu.Lock()
 		i := slices.IndexFunc(w.segments, func(s *segment) bool { return s.local })
-		if i < 0 || w.stats.DiskBytes+bytes <= w.maxSize {
+		if i < 0 || w.stats.DiskBytes+bytes <= w.rules().maxSize {
 			w.mu.Unlock()
 			return
 		}

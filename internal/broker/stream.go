@@ -135,6 +135,7 @@ func (s *Stream) Close(ctx context.Context) {
 	if s.Durable() {
 		s.keeper.close(ctx)
 	} else {
+		_ = s.js.DeleteStream(ctx, s.name) // or its frames only take memory, until the next inbox drops them
 		disconnect(s.js)
 	}
 }

@@ -142,7 +142,7 @@ func TestDeadLettersExpireByTheTimeOfTheirRefusal(t *testing.T) {
 		gone.write(deadOfA, 0, 4, 10)
 		gone.handOver()
 		n := start(t, memdisk.New(), b, func(o *spool.Options) { o.Bucket.UploadAfter = time.Hour })
-		n.destinations["a"].MaxAge = maxAge
+		n.all()["a"].MaxAge = maxAge
 		n.Start(control.NewServer())
 		n.write(deadOfA, 4, 6, 10)
 		time.Sleep(maxAge / 2)

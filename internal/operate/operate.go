@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"spillway/internal/broker"
@@ -47,9 +48,11 @@ type Destination struct {
 
 // Operator acts on one node, or reads one directory.
 type Operator struct {
-	spool        *spool.Spool
-	destinations map[string]*Destination
-	log          *slog.Logger
+	spool *spool.Spool
+	log   *slog.Logger
+
+	destinations atomic.Pointer[map[string]*Destination]
+	stopExpiring context.CancelFunc
 
 	// The operator's own work ends with open.
 	open       context.Context
@@ -63,8 +66,10 @@ type Operator struct {
 
 // New returns an operator that has started nothing.
 func New(s *spool.Spool, destinations map[string]*Destination, log *slog.Logger) *Operator {
-	o := &Operator{spool: s, destinations: destinations, log: log, turns: map[spool.Stock]chan struct{}{}, censuses: map[string]*census{}}
+	o := &Operator{spool: s, log: log, turns: map[spool.Stock]chan struct{}{}, censuses: map[string]*census{}}
 	o.open, o.close = context.WithCancel(context.Background())
+	o.destinations.Store(&destinations)
+	o.stopExpiring = func() {}
 	return o
 }
 
@@ -76,13 +81,24 @@ func (o *Operator) Start(server *control.Server) {
 	Move.Handle(server, o.Move)
 	Clear.Handle(server, o.Clear)
 	Pause.HandleBrief(server, o.Pause)
+	o.Configure(o.all())
+}
 
-	for name, d := range o.destinations {
+// Configure replaces the destinations, for the operations that begin from now on.
+// It may not run beside another, or Close.
+func (o *Operator) Configure(destinations map[string]*Destination) {
+	o.stopExpiring()
+	o.destinations.Store(&destinations)
+	var ctx context.Context
+	ctx, o.stopExpiring = context.WithCancel(o.open)
+	for name, d := range destinations {
 		if d.MaxAge > 0 {
-			o.background.Go(func() { o.keepExpiring(o.open, name, d) })
+			o.background.Go(func() { o.keepExpiring(ctx, name, d) })
 		}
 	}
 }
+
+func (o *Operator) all() map[string]*Destination { return *o.destinations.Load() }
 
 // Close ends the operator's own work. That of its callers ends with their server.
 func (o *Operator) Close() {
@@ -93,10 +109,10 @@ func (o *Operator) Close() {
 }
 
 func (o *Operator) configured(name string) (*Destination, error) {
-	if d := o.destinations[name]; d != nil {
+	if d := o.all()[name]; d != nil {
 		return d, nil
 	}
-	return nil, fmt.Errorf("this node's config has no destination %q; it has %s", name, strings.Join(slices.Sorted(maps.Keys(o.destinations)), ", "))
+	return nil, fmt.Errorf("this node's config has no destination %q; it has %s", name, strings.Join(slices.Sorted(maps.Keys(o.all())), ", "))
 }
 
 // stock also finds those of destinations that have left the config.

@@ -128,7 +128,7 @@ func (o *Operator) count(ctx context.Context, stock spool.Stock, s Selection, re
 
 // cluster returns nil unless a stream holds part of s.
 func (o *Operator) cluster(s Selection) *Destination {
-	if d := o.destinations[s.Destination]; d != nil && d.Cluster != nil && !s.DeadLetters {
+	if d := o.all()[s.Destination]; d != nil && d.Cluster != nil && !s.DeadLetters {
 		return d
 	}
 	return nil

@@ -25,8 +25,8 @@ func (o *Operator) take(ctx context.Context, stock spool.Stock, s Selection, rep
 		return result, err
 	}
 	defer done()
-	if d := o.destinations[s.Destination]; d != nil && !s.DeadLetters {
-		release := d.Valve.hold()
+	if d := o.all()[s.Destination]; d != nil && !s.DeadLetters {
+		release := d.Valve.Hold()
 		defer release()
 	}
 	// What a working relay has in hand is about to be in the stream, and is taken from there.

@@ -54,8 +54,8 @@ func (v *Valve) change(change func()) {
 	v.apply(v.Paused() || v.holds > 0)
 }
 
-// hold stops sending until it is released.
-func (v *Valve) hold() (release func()) {
+// Hold stops sending until it is released.
+func (v *Valve) Hold() (release func()) {
 	if v == nil {
 		return func() {}
 	}

@@ -36,7 +36,7 @@ type Relay struct {
 	// No publish starts after stopping ends, and none is awaited after aborting does.
 	stopping, aborting context.Context
 	stop, abort        context.CancelFunc
-	running            sync.WaitGroup
+	reading, running   sync.WaitGroup
 
 	mu      sync.Mutex
 	claims  map[event.ID]*claim
@@ -70,9 +70,9 @@ func Start(lanes spool.Lanes, stream *broker.Stream, log *slog.Logger) *Relay {
 	}
 	r.aborting, r.abort = context.WithCancel(context.Background())
 	r.stopping, r.stop = context.WithCancel(r.aborting)
-	r.running.Go(func() { r.read(lanes.Queue.NewReader()) })
+	r.reading.Go(func() { r.read(lanes.Queue.NewReader()) })
 	if lanes.Queue.Order() == spool.LiveFirst {
-		r.running.Go(func() { r.read(lanes.Queue.NewTail()) })
+		r.reading.Go(func() { r.read(lanes.Queue.NewTail()) })
 	}
 	r.running.Go(r.publish)
 	if stream.Durable() {
@@ -86,8 +86,14 @@ func Start(lanes spool.Lanes, stream *broker.Stream, log *slog.Logger) *Relay {
 func (r *Relay) Stop(ctx context.Context) {
 	r.lanes.Queue.SetShortcut(nil)
 	r.stop()
-	wait.Within(ctx, r.running.Wait)
+	wait.Within(ctx, func() { r.reading.Wait(); r.running.Wait() })
 	r.abort()
+}
+
+// Rewind follows Stop, and leaves all that is unfinished to the lane's next relay.
+func (r *Relay) Rewind() {
+	r.reading.Wait()
+	r.lanes.Queue.Rewind()
 }
 
 // Fault returns why the stream is not taking frames, or nil.
