@@ -51,6 +51,7 @@ func (n *node) tap(ctx context.Context, r operate.TapRequest, report control.Rep
 	case isSource && isDestination:
 		return operate.Result{}, errors.New("that is both a source and a destination; choose with --at source or --at destination")
 	case isSource:
+		r.Destination = ""
 		return operate.Watch(ctx, n.taps.Source(r.Source), r, report)
 	case isDestination:
 		return operate.Watch(ctx, n.taps.Destination(r.Destination), r, report)

@@ -54,8 +54,10 @@ type Meta struct {
 type printer struct {
 	report   control.Reporter
 	envelope bool
-	json     render.JSON
-	line     []byte
+	// beforeIDs means that the events have none yet.
+	beforeIDs bool
+	json      render.JSON
+	line      []byte
 }
 
 func (p *printer) print(e *event.Event) error {
@@ -65,9 +67,9 @@ func (p *printer) print(e *event.Event) error {
 	}
 	var m event.Meta
 	frame.ParseMeta(&m, e.Fields)
-	id := ""
-	if e.ID != (event.ID{}) { // as at a tap on a source
-		id = e.ID.String()
+	id := e.ID.String()
+	if p.beforeIDs {
+		id = ""
 	}
 	head, err := json.Marshal(Record{
 		ID: id, Source: e.Source, Received: e.Received.UTC(), Peer: e.Peer.Unmap(),

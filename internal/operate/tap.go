@@ -35,7 +35,7 @@ func Watch(ctx context.Context, point *tap.Point, r TapRequest, report control.R
 		}
 	}
 	var evaluator when.Evaluator
-	out := printer{report: report, envelope: r.Envelope}
+	out := printer{report: report, envelope: r.Envelope, beforeIDs: r.Destination == ""}
 	err = point.Watch(ctx, tap.Watcher{
 		Open: func() { report.Note("waiting for events") },
 		Sampling: func() {
