@@ -13,10 +13,12 @@ import (
 	"spillway/forwarder/filedest"
 	"spillway/forwarder/hecdest"
 	"spillway/forwarder/httpdest"
+	"spillway/forwarder/otlpdest"
 	"spillway/forwarder/s3dest"
 	"spillway/forwarder/syslogdest"
 	"spillway/gateway"
 	"spillway/gateway/httpsource"
+	"spillway/gateway/otlpsource"
 	"spillway/gateway/syslogsource"
 	"spillway/internal/admin"
 	"spillway/internal/broker"
@@ -30,6 +32,7 @@ import (
 var sourceTypes = map[string]gateway.Source{
 	"http":   (*httpsource.Settings)(nil),
 	"syslog": (*syslogsource.Settings)(nil),
+	"otlp":   (*otlpsource.Settings)(nil),
 }
 
 var destinationTypes = map[string]forwarder.Destination{
@@ -37,6 +40,7 @@ var destinationTypes = map[string]forwarder.Destination{
 	"splunk_hec":    (*hecdest.Settings)(nil),
 	"elasticsearch": (*esdest.Settings)(nil),
 	"syslog":        (*syslogdest.Settings)(nil),
+	"otlp":          (*otlpdest.Settings)(nil),
 	"s3":            (*s3dest.Settings)(nil),
 	"file":          (*filedest.Settings)(nil),
 	"stdout":        (*filedest.StdoutSettings)(nil),

@@ -57,6 +57,9 @@ type connection struct {
 	// inHead is set from the end of one request to the end of the next one's head.
 	inHead       atomic.Bool
 	lines, width int
+	// multiplexed is set once the peer has begun with HTTP/2's preface.
+	multiplexed atomic.Bool
+	prefaced    int // how much of that has come, or -1 after anything else
 
 	// Guarded by the mutex of connections.
 	excess  bool
@@ -76,6 +79,9 @@ func (c *connection) Read(p []byte) (int, error) {
 		c.handshake()
 	}
 	n, err := c.Conn.Read(p)
+	if c.listener.options.HTTP2 && c.prefaced >= 0 {
+		c.matchPreface(p[:n])
+	}
 	if c.inHead.Load() && !c.scanHead(p[:n]) {
 		return 0, refuse(c.Conn, http.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("a request may have at most %d header lines", maxHeaderLines))
 	}
@@ -122,6 +128,9 @@ func (c *connection) scanHead(b []byte) bool {
 }
 
 func (c *connection) expectHead() {
+	if c.multiplexed.Load() {
+		return // its heads have no lines, and net/http counts their fields
+	}
 	c.lines, c.width = 0, 0
 	c.inHead.Store(true)
 }

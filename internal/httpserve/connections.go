@@ -77,6 +77,10 @@ func (cs *connections) serve(next http.Handler) http.HandlerFunc {
 		cs.mu.Lock()
 		cs.stopWaiting(c)
 		cs.mu.Unlock()
+		if r.ProtoMajor == 2 {
+			// This deadline would reset the stream at once, with an error that gRPC clients do not retry.
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
+		}
 		visitor := &c.socket.visitor
 		if c.excess || visitor.IsOld() {
 			w.Header().Set("Connection", "close")
@@ -124,6 +128,9 @@ func (cs *connections) closeWaiting() {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	for e := cs.waiting.Front(); e != nil; e = e.Next() {
-		e.Value.(*connection).socket.Close()
+		// HTTP/2 counts as idle before its last reply is flushed, and ends by GOAWAY.
+		if c := e.Value.(*connection); !c.multiplexed.Load() {
+			c.socket.Close()
+		}
 	}
 }

@@ -47,11 +47,13 @@ type Options struct {
 	Connected func(change int)
 	// Refused hears of each connection that Access turns away.
 	Refused func(sender string, cause error)
-	Log     *slog.Logger
+	// HTTP2 adds that protocol. Its handlers must pay for StreamWindow and StreamMemory.
+	HTTP2 bool
+	Log   *slog.Logger
 }
 
-// Server is a listening server. It speaks HTTP/1.1 only, since HTTP/2 would put
-// many requests on one connection, outside the cap.
+// Server is a listening server. It speaks HTTP/1.1 only unless asked, since HTTP/2
+// puts many requests on one connection, outside the cap.
 type Server struct {
 	http        http.Server
 	addr        string
@@ -88,6 +90,9 @@ func Listen(o Options, routes func(*echo.Echo)) (*Server, error) {
 		ConnContext:       s.connections.admit,
 		ConnState:         s.connections.track,
 		ErrorLog:          errorLog,
+	}
+	if o.HTTP2 {
+		addHTTP2(&s.http, o.TLS)
 	}
 	go func() {
 		defer close(s.done)
