@@ -106,6 +106,12 @@ func actionOf(m *event.Meta) (string, *forwarder.Refusal) {
 	return "", badAction
 }
 
+// usesIndexOf takes an index that comes with a sourcetype, and not by _bulk, for Splunk's.
+func (s *Settings) usesIndexOf(m *event.Meta) bool {
+	isSplunks := len(m.Sourcetype) > 0 && len(m.Action) == 0
+	return len(m.Index) > 0 && (s.UseEventIndex == "true" || s.UseEventIndex == "auto" && !isSplunks)
+}
+
 func (c *encoder) appendAction(dst []byte, action string, e *event.Event, m *event.Meta) []byte {
 	if len(m.DocumentID) == 0 {
 		dst = append(dst, createOurs...)
@@ -113,7 +119,7 @@ func (c *encoder) appendAction(dst []byte, action string, e *event.Event, m *eve
 		dst = append(append(append(dst, `{"`...), action...), `":{"_id":`...)
 		dst = append(c.json.AppendString(dst, m.DocumentID), `,"_index":`...)
 	}
-	if len(m.Index) > 0 && c.UseEventIndex {
+	if c.usesIndexOf(m) {
 		dst = c.json.AppendString(dst, m.Index)
 	} else {
 		if second := e.Received.Unix(); second != c.second || c.index == nil {
@@ -123,6 +129,9 @@ func (c *encoder) appendAction(dst []byte, action string, e *event.Event, m *eve
 	}
 	if len(m.Pipeline) > 0 {
 		dst = c.json.AppendString(append(dst, `,"pipeline":`...), m.Pipeline)
+	}
+	if len(m.Routing) > 0 {
+		dst = c.json.AppendString(append(dst, `,"routing":`...), m.Routing)
 	}
 	if len(m.DocumentID) == 0 && c.ids {
 		dst = append(hex.AppendEncode(append(dst, `,"_id":"`...), e.ID[:]), '"')

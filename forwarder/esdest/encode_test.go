@@ -41,6 +41,7 @@ func encoded(t *testing.T, settings string, events ...*event.Event) string {
 func TestActions(t *testing.T) {
 	const document = "\n" + `{"a": 1.50}` + "\n"
 	placed := with(event.Object, `{"a": 1.50}`, event.Meta{Index: []byte("x\"\n"), Pipeline: []byte("p")})
+	splunks := with(event.Object, `{"a": 1.50}`, event.Meta{Index: []byte("main"), Sourcetype: []byte("t"), Routing: []byte("r")})
 	for _, c := range []struct {
 		settings string
 		*event.Event
@@ -55,6 +56,8 @@ func TestActions(t *testing.T) {
 		{"document_ids: server", acting("", ""), `{"create":{"_index":"logs"}}` + document},
 		{"sigv4: {service: aoss}", acting("", ""), `{"create":{"_index":"logs"}}` + document},
 		{"", placed, `{"create":{"_index":"x\"\n","pipeline":"p",` + ourID + `}}` + document},
+		{"", splunks, `{"create":{"_index":"logs","routing":"r",` + ourID + `}}` + document},
+		{"use_event_index: true", splunks, `{"create":{"_index":"main","routing":"r",` + ourID + `}}` + document},
 		{"use_event_index: false", placed, `{"create":{"_index":"logs","pipeline":"p",` + ourID + `}}` + document},
 	} {
 		require.Equal(t, c.want, encoded(t, c.settings, c.Event))

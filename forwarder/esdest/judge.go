@@ -39,14 +39,17 @@ func (p *present) UnmarshalJSON([]byte) error {
 
 // setupFaults come with status 400 as a bad document does, and yet would befall
 // every document. Only a reason's start is trusted: its rest may quote the event.
-var setupFaults = []struct{ kind, reason, advice string }{
-	{"index_closed_exception", "", "the index is closed"},
-	{"cluster_block_exception", "", "the index or the cluster is blocked"},
-	{"index_creation_exception", "", "the index cannot be created"},
-	{"validation_exception", "", "the index cannot be created; the cluster may be at its limit of shards"},
-	{"illegal_argument_exception", "Validation Failed: 1: this action would add", "the cluster is at its limit of shards"},
-	{"illegal_argument_exception", "no write index is defined for alias", "the alias has no write index"},
-	{"illegal_argument_exception", "pipeline with id [", "the ingest pipeline does not exist or cannot be loaded"},
+var setupFaults = []struct {
+	kind, reason, advice string
+	of                   part
+}{
+	{"index_closed_exception", "", "the index is closed", ofIndex},
+	{"cluster_block_exception", "", "the index or the cluster is blocked", ofCluster},
+	{"index_creation_exception", "", "the index cannot be created", ofCluster},
+	{"validation_exception", "", "the index cannot be created; the cluster may be at its limit of shards", ofCluster},
+	{"illegal_argument_exception", "Validation Failed: 1: this action would add", "the cluster is at its limit of shards", ofCluster},
+	{"illegal_argument_exception", "no write index is defined for alias", "the alias has no write index", ofIndex},
+	{"illegal_argument_exception", "pipeline with id [", "the ingest pipeline does not exist or cannot be loaded", ofPipeline},
 }
 
 // These are the setup's fault only if the document is as the destination made it.
@@ -66,10 +69,13 @@ func (s *Settings) judge(r *result, sent []byte) error {
 		status == http.StatusInternalServerError && r.Error.isFromPipeline():
 		return r.refusal()
 	case status == http.StatusBadRequest, status == http.StatusRequestEntityTooLarge, status == http.StatusUnprocessableEntity:
-		if advice := r.Error.setupFault(sent); advice != "" {
-			return r.failure(": " + advice)
+		if advice, of := r.Error.setupFault(sent); advice != "" {
+			return r.refusedTarget(of, ": "+advice)
 		}
 		return r.refusal()
+	case status == http.StatusNotFound && r.Error.Type == "index_not_found_exception",
+		status == http.StatusForbidden && r.Error.Type == "security_exception":
+		return r.refusedTarget(ofIndex, "")
 	case status == http.StatusTooManyRequests && r.Error.Type != "cluster_block_exception":
 		return &forwarder.Throttled{Cause: r.failure("")} // overload, which more requests would only add to
 	}
@@ -93,21 +99,21 @@ func (c *cause) isFromPipeline() bool {
 	return c.Type == "fail_processor_exception" || c.Type == "ingest_processor_exception" || bool(c.Header.Processor)
 }
 
-func (c *cause) setupFault(sent []byte) (advice string) {
+func (c *cause) setupFault(sent []byte) (advice string, of part) {
 	for ; c != nil; c = c.CausedBy {
 		for _, fault := range setupFaults {
 			if c.Type == fault.kind && strings.HasPrefix(c.Reason, fault.reason) {
-				return fault.advice
+				return fault.advice, fault.of
 			}
 		}
 		switch _, document, _ := bytes.Cut(sent, []byte("\n")); {
 		case noTimestamp.MatchString(c.Reason) && render.Member(new(jsonscan.Scanner), document, timestamp) == nil:
-			return "a data stream needs @timestamp; set data_stream: true"
+			return "a data stream needs @timestamp; set data_stream: true", ofIndex
 		case noIDsHere.MatchString(c.Reason) && bytes.HasPrefix(sent, []byte(createOurs)):
-			return "this index takes no ids; set document_ids: server"
+			return "this index takes no ids; set document_ids: server", ofIndex
 		}
 	}
-	return ""
+	return "", ofCluster
 }
 
 var exceptionName = regexp.MustCompile(`^[a-z0-9_]{1,80}$`)

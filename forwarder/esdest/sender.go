@@ -7,6 +7,7 @@ import (
 
 	"spillway/forwarder"
 	"spillway/forwarder/httpsend"
+	"spillway/forwarder/named"
 )
 
 // replyFilter keeps each item's status, without which the items would lose their places.
@@ -15,10 +16,11 @@ const replyFilter = "errors,items.*.status,items.*.error"
 type sender struct {
 	*httpsend.Endpoint
 	settings *Settings
+	targets  *named.Record
 	request  httpsend.Request // less its body
 }
 
-func newSender(e *httpsend.Endpoint, s *Settings, request httpsend.Request) *sender {
+func newSender(e *httpsend.Endpoint, s *Settings, request httpsend.Request, targets *named.Record) *sender {
 	base := *e.URL
 	base.Path = "/" + strings.TrimSuffix(strings.Trim(base.Path, "/"), "_bulk")
 	to, query := base.JoinPath("_bulk"), base.Query()
@@ -28,7 +30,7 @@ func newSender(e *httpsend.Endpoint, s *Settings, request httpsend.Request) *sen
 	}
 	to.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20")
 	request.URL = to.String()
-	return &sender{e, s, request}
+	return &sender{e, s, targets, request}
 }
 
 // Send implements forwarder.Sender.
@@ -39,6 +41,6 @@ func (s *sender) Send(ctx context.Context, batch forwarder.Batch) (*forwarder.Co
 		if err := httpsend.Classify(reply); err != nil {
 			return err
 		}
-		return s.settings.readReply(reply.Body, batch)
+		return s.weigh(batch, s.settings.readReply(reply.Body, batch))
 	})
 }

@@ -16,6 +16,7 @@ import (
 
 	"spillway/forwarder"
 	"spillway/forwarder/httpsend"
+	"spillway/forwarder/named"
 	"spillway/internal/config"
 )
 
@@ -25,12 +26,13 @@ const maxIndexName = 255
 type Settings struct {
 	httpsend.Settings `yaml:",inline"`
 
-	Index         Template `yaml:"index" required:"true"`
-	UseEventIndex bool     `yaml:"use_event_index" default:"true"`
-	DataStream    bool     `yaml:"data_stream" default:"false"`
-	Pipeline      string   `yaml:"pipeline"`
-	DocumentIDs   string   `yaml:"document_ids" default:"event" oneof:"event server"`
-	OnConflict    string   `yaml:"on_conflict" default:"dead_letter" oneof:"dead_letter ignore"`
+	Index         Template        `yaml:"index" required:"true"`
+	UseEventIndex string          `yaml:"use_event_index" default:"auto" oneof:"auto true false"`
+	IndexGrace    config.Duration `yaml:"index_grace" default:"10m"`
+	DataStream    bool            `yaml:"data_stream" default:"false"`
+	Pipeline      string          `yaml:"pipeline"`
+	DocumentIDs   string          `yaml:"document_ids" default:"event" oneof:"event server"`
+	OnConflict    string          `yaml:"on_conflict" default:"dead_letter" oneof:"dead_letter ignore"`
 
 	Username string        `yaml:"username"`
 	Password config.Secret `yaml:"password"`
@@ -84,7 +86,8 @@ func (s *Settings) Open(env forwarder.Env) (_ forwarder.Output, err error) {
 			return forwarder.Output{}, err
 		}
 	}
-	return s.Output(env, s.newEncoder, func(e *httpsend.Endpoint) forwarder.Sender { return newSender(e, s, request) }), nil
+	targets := named.NewRecord(s.IndexGrace.Std())
+	return s.Output(env, s.newEncoder, func(e *httpsend.Endpoint) forwarder.Sender { return newSender(e, s, request, targets) }), nil
 }
 
 // Template is the name of an index, with strftime's dates in it.

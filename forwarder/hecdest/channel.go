@@ -59,6 +59,10 @@ type debt struct {
 	after int64
 }
 
+// uncounted is beyond any id that Splunk counts up to. Those of a splunk_hec source
+// are higher, come in any order from nodes that share an address, and are never wrong.
+const uncounted = 1 << 52
+
 type request struct {
 	number, floor int64 // its id has to be above floor
 	isOpener      bool
@@ -139,7 +143,7 @@ func (ch *channel) finish(r request, answer reply) (confirmation *forwarder.Conf
 		case answer.class == closedOut:
 			ch.retired = answer.err
 		case id >= 0:
-			if id <= r.floor || ch.owed[id] != nil || ch.void {
+			if id <= r.floor && id < uncounted || ch.owed[id] != nil || ch.void {
 				ch.abandon(o, errRenumbered)
 				confirmation = new(forwarder.Confirmation)
 				confirmation.Settle(ch.retired)

@@ -25,6 +25,7 @@ var (
 // whether Splunk carries any over. The index comes first, for indexOf.
 type encoder struct {
 	index, sourcetype, source []byte // the settings, as members
+	useEventIndex             string
 
 	json    render.JSON
 	scanner jsonscan.Scanner
@@ -38,7 +39,10 @@ type encoder struct {
 }
 
 func (s *Settings) newEncoder() forwarder.Encoder {
-	return (&encoder{index: member("index", s.Index), sourcetype: member("sourcetype", s.Sourcetype), source: member("source", s.Source)}).encode
+	return (&encoder{
+		index: member("index", s.Index), sourcetype: member("sourcetype", s.Sourcetype), source: member("source", s.Source),
+		useEventIndex: s.UseEventIndex,
+	}).encode
 }
 
 // member returns a member and its comma, or nothing for an empty value.
@@ -100,6 +104,10 @@ func (c *encoder) appendHead(dst []byte, e *event.Event) []byte {
 		if len(m.Host) == 0 {
 			m.Host = c.message.Host
 		}
+	}
+	// Only _bulk gives an action, and its indices are not Splunk's.
+	if c.useEventIndex == "false" || c.useEventIndex == "auto" && len(m.Action) > 0 {
+		m.Index = nil
 	}
 	if m.Time.Unix() < 0 { // absent, or earlier than Splunk allows
 		m.Time = e.Received

@@ -114,3 +114,15 @@ func FuzzAnEventIsOneEnvelopeThatSplunkTakes(f *testing.F) {
 func BenchmarkEncode(b *testing.B) {
 	forwardertest.BenchmarkEncoder(b, settingsFor(b, "http://127.0.0.1", "index: main\nsourcetype: app").newEncoder)
 }
+
+func TestAnIndexFromBulkIsNotSplunks(t *testing.T) {
+	named, bulk := event.Meta{Index: []byte("own")}, event.Meta{Index: []byte("own"), Action: []byte("create")}
+	for setting, want := range map[string][2]string{"auto": {"own", "main"}, "true": {"own", "own"}, "false": {"main", "main"}} {
+		encode := settingsFor(t, "http://127.0.0.1", "index: main\nuse_event_index: "+setting).newEncoder()
+		for i, m := range []event.Meta{named, bulk} {
+			e := with(event.Text, "a", m)
+			envelope, _ := encode(nil, &e)
+			require.Equal(t, member("index", want[i]), indexOf(envelope), setting)
+		}
+	}
+}

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"iter"
 	"slices"
+	"strings"
 	"sync"
 
 	"spillway/forwarder"
@@ -52,6 +55,23 @@ func firstOfEach(batch forwarder.Batch) map[int][]byte {
 		}
 	}
 	return firsts
+}
+
+// indexesOf yields the index of each run of events that have the same one.
+func indexesOf(batch forwarder.Batch) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		var last []byte
+		for i, envelope := range batch.Events() {
+			if len(last) > 0 && bytes.HasPrefix(envelope[1:], last) {
+				continue
+			}
+			index := indexOf(envelope)
+			if (i == 0 || !bytes.Equal(index, last)) && !yield(index) {
+				return
+			}
+			last = index
+		}
+	}
 }
 
 func alone(envelope []byte) forwarder.Batch {
@@ -109,6 +129,7 @@ func (s *sender) tryIndex(ctx context.Context, batch forwarder.Batch, delivered,
 	case r.err != nil:
 		return verdicts(batch, delivered, forwarder.ErrUntried) // the next send will meet the fault
 	}
+	s.indexes.Accepted(indexesOf(alone(envelope)))
 	if s.refused.forget(indexOf(envelope)); confirmation != nil {
 		return nil
 	}
@@ -117,13 +138,16 @@ func (s *sender) tryIndex(ctx context.Context, batch forwarder.Batch, delivered,
 	return all
 }
 
-// blameIndex condemns the events that chose a refused index for themselves. If the
-// destination chose it, every event would follow, so they are held.
+// blameIndex holds the events of a refused index. If they chose it for themselves,
+// they are condemned after a while.
 func (s *sender) blameIndex(batch forwarder.Batch, delivered int, index []byte, why *forwarder.Refusal) error {
 	s.refused.add(index)
 	var verdict error = why
 	if len(index) == 0 || string(index) == s.ownIndex {
 		verdict = errOwnIndex
+	} else if !s.indexes.Condemns(index) {
+		name := strings.TrimSuffix(strings.TrimPrefix(string(index), `"index":"`), `",`)
+		verdict = fmt.Errorf("HEC code 7: incorrect index %.80q, which events name; they become dead letters within index_grace", name)
 	}
 	all := verdicts(batch, delivered, forwarder.ErrUntried)
 	for i, envelope := range batch.Events() {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"spillway/forwarder"
+	"spillway/forwarder/named"
 )
 
 // surelyFits is the size of an event that no collector is expected to find too large.
@@ -16,6 +17,7 @@ const surelyFits = 16 << 10
 type sender struct {
 	*collector
 	refused  *refusedIndexes
+	indexes  *named.Record
 	ownIndex string       // the index setting, as indexOf returns it
 	largest  atomic.Int32 // event that was accepted
 }
@@ -32,6 +34,7 @@ func (s *sender) Send(ctx context.Context, batch forwarder.Batch) (*forwarder.Co
 	case r.err == nil:
 		s.largest.Store(max(s.largest.Load(), slices.Max(head.Sizes)))
 		s.refused.forget(indexOf(head.Body))
+		s.indexes.Accepted(indexesOf(head))
 		if len(head.Sizes) == len(batch.Sizes) {
 			return confirmation, nil
 		} else if confirmation != nil { // the token has just been given acks

@@ -91,7 +91,7 @@ func TestWithoutAcksNoRefusalRepeatsOrLosesAnEvent(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		ix := newIndexer(t, splunkmock.Token{Indexes: []string{"main", "a", "b"}}, splunkmock.Options{MaxEvent: maxEvent})
 		ix.refuse("bad")
-		r := ix.rig("index: main\nworkers: 1")
+		r := ix.rig("index: main\nworkers: 1\nindex_grace: 0s")
 		var good, bad []string
 		for round := range 3 {
 			var events []event.Event
@@ -125,7 +125,7 @@ func TestWithoutAcksNoRefusalRepeatsOrLosesAnEvent(t *testing.T) {
 
 func TestWithAcksASendersWrongIndexRepeatsEventsOnlyOnce(t *testing.T) {
 	ix := newIndexer(t, splunkmock.Token{Acks: true, Indexes: []string{"main"}}, splunkmock.Options{})
-	r := ix.rig("compression: gzip")
+	r := ix.rig("compression: gzip\nindex_grace: 0s")
 	for _, round := range []string{"1", "2", "3"} {
 		r.WriteEvents(inIndex("main", "a"+round), inIndex("wrong", "x"), inIndex("", "b"+round), inIndex("wrong", "x"))
 		r.Drained()
@@ -149,4 +149,21 @@ func TestTheDestinationsWrongIndexHoldsItsEvents(t *testing.T) {
 	ix.serve(mended.ServeHTTP)
 	require.EqualValues(t, 6, r.Drained().Delivered)
 	require.ElementsMatch(t, []string{"b", "c", "d"}, mended.Arrived())
+}
+
+func TestAnIndexThatEventsNameIsHeldIfItHasWorkedAndCondemnedIfItIsATypo(t *testing.T) {
+	t.Parallel()
+	ix := newIndexer(t, splunkmock.Token{}, splunkmock.Options{})
+	r := ix.rig("")
+	r.WriteEvents(inIndex("", "a"), inIndex("web", "b"))
+	r.Drained()
+
+	ix.serve(newIndexer(t, splunkmock.Token{Indexes: []string{"main"}}, splunkmock.Options{}).ServeHTTP)
+	r.WriteEvents(inIndex("web", "held"), inIndex("mian", "typo"), inIndex("main", "c"))
+	require.Contains(t, alarm(t, r), "which events name")
+	testkit.Eventually(t, "the typo is a dead letter", func() bool { return r.Queue.Stats().DeadLettered > 0 })
+
+	ix.serve(ix.ServeHTTP)
+	require.EqualValues(t, 4, r.Drained().Delivered)
+	require.Equal(t, []string{"typo"}, testkit.Data(testkit.NewTap(t, r.Dead).TakeAll()))
 }

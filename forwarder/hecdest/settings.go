@@ -12,6 +12,7 @@ import (
 
 	"spillway/forwarder"
 	"spillway/forwarder/httpsend"
+	"spillway/forwarder/named"
 	"spillway/internal/config"
 )
 
@@ -25,6 +26,9 @@ type Settings struct {
 	Source     string          `yaml:"source"`
 	Acks       string          `yaml:"acks" default:"auto" oneof:"auto true false"`
 	AckTimeout config.Duration `yaml:"ack_timeout" default:"5m" min:"100ms"`
+
+	UseEventIndex string          `yaml:"use_event_index" default:"auto" oneof:"auto true false"`
+	IndexGrace    config.Duration `yaml:"index_grace" default:"10m"`
 }
 
 // Check implements config.Checker.
@@ -42,8 +46,8 @@ func (s *Settings) token() string {
 
 // Open implements forwarder.Destination.
 func (s *Settings) Open(env forwarder.Env) (forwarder.Output, error) {
-	refused := new(refusedIndexes)
+	refused, indexes := new(refusedIndexes), named.NewRecord(s.IndexGrace.Std())
 	return s.Output(env, s.newEncoder, func(e *httpsend.Endpoint) forwarder.Sender {
-		return &sender{collector: newCollector(e, s), refused: refused, ownIndex: string(member("index", s.Index))}
+		return &sender{collector: newCollector(e, s), refused: refused, indexes: indexes, ownIndex: string(member("index", s.Index))}
 	}), nil
 }
