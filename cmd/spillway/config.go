@@ -17,6 +17,9 @@ import (
 	"spillway/forwarder/s3dest"
 	"spillway/forwarder/syslogdest"
 	"spillway/gateway"
+	"spillway/gateway/essource"
+	"spillway/gateway/firehosesource"
+	"spillway/gateway/hecsource"
 	"spillway/gateway/httpsource"
 	"spillway/gateway/otlpsource"
 	"spillway/gateway/syslogsource"
@@ -30,9 +33,12 @@ import (
 )
 
 var sourceTypes = map[string]gateway.Source{
-	"http":   (*httpsource.Settings)(nil),
-	"syslog": (*syslogsource.Settings)(nil),
-	"otlp":   (*otlpsource.Settings)(nil),
+	"http":          (*httpsource.Settings)(nil),
+	"splunk_hec":    (*hecsource.Settings)(nil),
+	"elasticsearch": (*essource.Settings)(nil),
+	"firehose":      (*firehosesource.Settings)(nil),
+	"syslog":        (*syslogsource.Settings)(nil),
+	"otlp":          (*otlpsource.Settings)(nil),
 }
 
 var destinationTypes = map[string]forwarder.Destination{

@@ -129,12 +129,24 @@ func (f *inflater) decode(name string, body io.Reader, wireSize int64) (io.Reade
 }
 
 func (f *inflater) gzip(source *bufio.Reader) (io.Reader, error) {
+	r, err := f.gzipReader()
+	if err != nil {
+		return nil, err
+	}
+	return r, r.Reset(source)
+}
+
+// GzipReader lends a reader, to be Reset, for what a body has compressed inside it.
+// It is valid until the commit.
+func (r *Request) GzipReader() (*gzip.Reader, error) { return r.inflater.gzipReader() }
+
+func (f *inflater) gzipReader() (*gzip.Reader, error) {
 	if err := f.take(flateMemory); err != nil {
 		return nil, err
 	}
 	r := gzipReaders.Get().(*gzip.Reader)
 	f.cleanups = append(f.cleanups, func() { gzipReaders.Put(r) })
-	return r, r.Reset(source)
+	return r, nil
 }
 
 // deflate means zlib by the standard, and a bare stream to some senders.

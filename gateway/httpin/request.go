@@ -202,3 +202,11 @@ func (w *wire) Read(p []byte) (int, error) {
 	w.complete = err == io.EOF
 	return n, err
 }
+
+// Drain reads body to its end. Only then is it known that a compressed body was not damaged.
+func Drain(body io.Reader) error {
+	if _, err := io.Copy(io.Discard, body); err != nil {
+		return readFailure(err, 1)
+	}
+	return nil
+}
