@@ -17,11 +17,14 @@ import (
 	"spillway/forwarder/s3dest"
 	"spillway/forwarder/syslogdest"
 	"spillway/gateway"
+	"spillway/gateway/beatssource"
 	"spillway/gateway/essource"
 	"spillway/gateway/firehosesource"
+	"spillway/gateway/fluentsource"
 	"spillway/gateway/hecsource"
 	"spillway/gateway/httpsource"
 	"spillway/gateway/otlpsource"
+	"spillway/gateway/relpsource"
 	"spillway/gateway/syslogsource"
 	"spillway/internal/admin"
 	"spillway/internal/broker"
@@ -33,12 +36,15 @@ import (
 )
 
 var sourceTypes = map[string]gateway.Source{
-	"http":          (*httpsource.Settings)(nil),
-	"splunk_hec":    (*hecsource.Settings)(nil),
-	"elasticsearch": (*essource.Settings)(nil),
-	"firehose":      (*firehosesource.Settings)(nil),
-	"syslog":        (*syslogsource.Settings)(nil),
-	"otlp":          (*otlpsource.Settings)(nil),
+	"http":           (*httpsource.Settings)(nil),
+	"splunk_hec":     (*hecsource.Settings)(nil),
+	"elasticsearch":  (*essource.Settings)(nil),
+	"firehose":       (*firehosesource.Settings)(nil),
+	"syslog":         (*syslogsource.Settings)(nil),
+	"otlp":           (*otlpsource.Settings)(nil),
+	"beats":          (*beatssource.Settings)(nil),
+	"fluent_forward": (*fluentsource.Settings)(nil),
+	"relp":           (*relpsource.Settings)(nil),
 }
 
 var destinationTypes = map[string]forwarder.Destination{

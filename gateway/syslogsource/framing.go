@@ -2,8 +2,8 @@ package syslogsource
 
 import (
 	"bytes"
-	"unicode/utf8"
 
+	"spillway/gateway/tcpin"
 	"spillway/internal/event"
 )
 
@@ -147,11 +147,7 @@ func (m message) clean(limit int) message {
 		end--
 	}
 	if end > limit {
-		// Never cut inside a character.
-		for end = limit; end > limit-utf8.UTFMax+1 && !utf8.RuneStart(m.data[end]); {
-			end--
-		}
-		m.cut = true
+		end, m.cut = len(tcpin.Cut(m.data, limit)), true
 	}
 	if m.data = m.data[:end]; end > 0 && m.data[0] <= ' ' && len(bytes.TrimSpace(m.data)) == 0 {
 		return message{}
@@ -159,9 +155,11 @@ func (m message) clean(limit int) message {
 	return m
 }
 
-func (m message) flags() event.Flags {
+// Clean returns a message as it is stored, which is empty if it is blank.
+func Clean(data []byte, isCut bool, limit int) ([]byte, event.Flags) {
+	m := message{data, isCut}.clean(limit)
 	if m.cut {
-		return event.Truncated
+		return m.data, event.Truncated
 	}
-	return 0
+	return m.data, 0
 }

@@ -23,13 +23,12 @@ import (
 
 // Settings describe a source of type syslog.
 type Settings struct {
-	Address   config.Listen           `yaml:"listen" default:"127.0.0.1:5514"`
-	Protocol  string                  `yaml:"protocol" oneof:"both tcp udp"`
-	Timezone  Zone                    `yaml:"timezone"`
-	Timezones map[access.Network]Zone `yaml:"timezones"`
+	Address  config.Listen `yaml:"listen" default:"127.0.0.1:5514"`
+	Protocol string        `yaml:"protocol" oneof:"both tcp udp"`
 
 	ReceiveBuffer config.Size `yaml:"receive_buffer" default:"16MiB" min:"4KB" max:"1GB"`
 
+	Zones          `yaml:",inline"`
 	tcpin.Settings `yaml:",inline"`
 }
 
@@ -64,8 +63,14 @@ func (z *Zone) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// zoneOf returns the zone of the narrowest network that holds peer.
-func (s *Settings) zoneOf(peer netip.Addr) string {
+// Zones give the time zone of timestamps that name none.
+type Zones struct {
+	Timezone  Zone                    `yaml:"timezone"`
+	Timezones map[access.Network]Zone `yaml:"timezones"`
+}
+
+// ZoneOf returns the zone of the narrowest network that holds peer.
+func (s *Zones) ZoneOf(peer netip.Addr) string {
 	peer = peer.Unmap().WithZone("")
 	zone, bits := s.Timezone, -1
 	for network, candidate := range s.Timezones {

@@ -82,7 +82,7 @@ func TestTheNarrowestNetworkGivesTheZone(t *testing.T) {
 	for peer, want := range map[string]string{
 		"192.0.2.1": "Europe/Oslo", "::ffff:192.0.2.1": "Europe/Oslo", "192.0.2.9": "", "2001:db8::1": "America/Lima", "198.51.100.1": "Asia/Tokyo",
 	} {
-		require.Equal(t, want, s.zoneOf(netip.MustParseAddr(peer)), peer)
+		require.Equal(t, want, s.ZoneOf(netip.MustParseAddr(peer)), peer)
 	}
 	require.EqualError(t, config.Load([]byte("timezone: Mars/Olympus\ntimezones: {lab: UTC}"), new(Settings)),
 		"line 1: timezone: must be an IANA time zone, such as UTC or Europe/Berlin\n"+

@@ -23,7 +23,7 @@ type stream struct {
 
 func (src *source) serve(c *tcpin.Conn) error {
 	s := &stream{c, framer{maxEvent: c.MaxEvent}}
-	c.Zone, c.OnQuiet, c.QuietAfter = src.zoneOf(c.Peer), s.endLine, src.IdleTimeout.Std()
+	c.Zone, c.OnQuiet, c.QuietAfter = src.ZoneOf(c.Peer), s.endLine, src.IdleTimeout.Std()
 	for {
 		ended := c.Fill()
 		if s.split(ended); ended != nil {
@@ -57,7 +57,7 @@ func (s *stream) endLine() {
 }
 
 func (s *stream) add(m message) {
-	if m = m.clean(s.MaxEvent); len(m.data) > 0 {
-		_ = s.Add(event.Syslog, m.flags(), m.data, nil) // it fails only for a sender that resends
+	if data, flags := Clean(m.data, m.cut, s.MaxEvent); len(data) > 0 {
+		_ = s.Add(event.Syslog, flags, data, nil) // it fails only for a sender that resends
 	}
 }

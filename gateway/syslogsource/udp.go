@@ -105,13 +105,13 @@ func (s *udpServer) gather(datagrams []ipv4.Message) {
 		}
 		if sender != previous {
 			previous = sender
-			s.next.From(previous, s.zoneOf(previous))
+			s.next.From(previous, s.ZoneOf(previous))
 		}
-		if m := (message{data: datagram.Buffers[0][:datagram.N]}).clean(s.maxEvent); len(m.data) > 0 {
-			if m.cut {
+		if data, flags := Clean(datagram.Buffers[0][:datagram.N], false, s.maxEvent); len(data) > 0 {
+			if flags == event.Truncated {
 				s.intake.Truncated.Add(1)
 			}
-			_ = s.next.Add(event.Syslog, m.flags(), m.data) // a patient hold never fails
+			_ = s.next.Add(event.Syslog, flags, data) // a patient hold never fails
 		}
 	}
 	s.changed.Broadcast()

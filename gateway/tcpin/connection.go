@@ -1,6 +1,7 @@
 package tcpin
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -52,6 +53,11 @@ type Conn struct {
 	// QuietAfter. What it adds is committed.
 	OnQuiet    func()
 	QuietAfter time.Duration
+	// LastReply, if set, gives a reply with which to end each turn, or nil.
+	LastReply func() []byte
+	// Scratch is where a protocol can build an event, after GrowScratch. A read that
+	// has to wait keeps its bytes, but may take its spare room away.
+	Scratch []byte
 
 	server  *Server
 	visitor access.Visitor
@@ -62,13 +68,14 @@ type Conn struct {
 	}
 	ended error // why nothing more will be read
 
-	own      []byte // the Reader's buffer, unless that is borrowed
-	borrowed bool
-	between  bool          // waiting in Next
-	arrived  bool          // the last read brought bytes
-	reads    int           // in this turn
-	stalled  time.Duration // spent waiting since the last progress
-	progress int
+	own             []byte // the Reader's buffer, unless that is borrowed
+	borrowed        bool
+	scratchBorrowed bool
+	between         bool          // waiting in Next
+	arrived         bool          // the last read brought bytes
+	reads           int           // in this turn
+	stalled         time.Duration // spent waiting since the last progress
+	progress        int
 
 	batch       *gateway.Batch
 	replies     []byte
@@ -129,6 +136,8 @@ func (c *Conn) explain(err error) {
 	case err == nil, errors.Is(err, errProbe), errors.Is(err, c.ended), errors.Is(err, c.failed):
 	case errors.Is(err, io.ErrUnexpectedEOF) && c.ended != nil:
 		c.Report(gateway.Malformed, errUnended)
+	case c.server.tlsConfig == nil && c.Offset() == 0 && bytes.HasPrefix(c.Buffered(), []byte("\x16\x03")):
+		c.Report(gateway.Malformed, errors.New("it speaks TLS, but this source has no tls"))
 	default:
 		c.Report(gateway.Malformed, err)
 	}

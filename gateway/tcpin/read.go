@@ -81,7 +81,7 @@ func (c *Conn) readOrWait(wasFull bool) error {
 // wait ends the turn, and returns nil once bytes have been read.
 func (c *Conn) wait() error {
 	settings, onQuiet := c.server.settings, c.OnQuiet
-	pressed := c.borrowed || c.Urgent
+	pressed := c.borrowed || c.Urgent || c.scratchBorrowed
 	if !pressed {
 		c.stalled = 0
 	}
@@ -177,6 +177,11 @@ func nextSize(held, maxEvent int) int {
 
 // shrink is for a sender that has paused.
 func (c *Conn) shrink() {
+	if c.scratchBorrowed && len(c.Scratch) < maxOwnBuffer {
+		own := append([]byte(nil), c.Scratch...)
+		c.Hold.Free(c.Scratch)
+		c.Scratch, c.scratchBorrowed = own, false
+	}
 	switch held := len(c.buf); {
 	case !c.borrowed:
 	case held < maxOwnBuffer:

@@ -8,9 +8,10 @@ import (
 // Reader is a window on a stream. Its buffer grows with what arrives, never with
 // what is asked for. A slice that it returns is valid until it is asked for more.
 type Reader struct {
-	buf   []byte
-	start int // of what is not yet discarded
-	fill  func() error
+	buf    []byte
+	start  int   // of what is not yet discarded
+	passed int64 // bytes that came before buf
+	fill   func() error
 }
 
 // Buffered returns what has been read and not discarded.
@@ -18,6 +19,9 @@ func (r *Reader) Buffered() []byte { return r.buf[r.start:] }
 
 // Discard drops n bytes of those that are buffered.
 func (r *Reader) Discard(n int) { r.start += n }
+
+// Offset is the number of bytes discarded so far.
+func (r *Reader) Offset() int64 { return r.passed + int64(r.start) }
 
 // Fill reads more, or returns why nothing more will come. The caller bounds how
 // much it leaves buffered.
@@ -71,7 +75,7 @@ func (r *Reader) Read(p []byte) (int, error) {
 // compact moves what is buffered to the front, and returns the room that it won.
 func (r *Reader) compact() (won int) {
 	if won = r.start; won > 0 {
-		r.buf, r.start = r.buf[:copy(r.buf, r.buf[won:])], 0
+		r.buf, r.start, r.passed = r.buf[:copy(r.buf, r.buf[won:])], 0, r.passed+int64(won)
 	}
 	return won
 }

@@ -39,19 +39,25 @@ func (c *Conn) Add(kind event.Kind, flags event.Flags, data, fields []byte) erro
 
 // Reply queues a copy of reply, to be written once all events so far are durable.
 func (c *Conn) Reply(reply []byte) error {
-	if needed := len(c.replies) + len(reply); needed > cap(c.replies) {
-		c.replies, _ = c.Hold.Resize(c.replies, 4*needed) // a patient hold never fails
-	}
-	if c.replies = append(c.replies, reply...); len(c.replies) >= maxReplies {
+	if c.queue(reply); len(c.replies) >= maxReplies {
 		return c.Flush()
 	}
 	return c.failed
 }
 
+func (c *Conn) queue(reply []byte) {
+	if needed := len(c.replies) + len(reply); needed > cap(c.replies) {
+		c.replies, _ = c.Hold.Resize(c.replies, 4*needed) // a patient hold never fails
+	}
+	c.replies = append(c.replies, reply...)
+}
+
 // Flush ends the turn now: it commits the events, then writes the replies. Reads
 // do so before they wait, so a protocol seldom has to.
 func (c *Conn) Flush() error {
-	c.reads = 0
+	if c.reads = 0; c.LastReply != nil {
+		c.queue(c.LastReply())
+	}
 	if c.batch != nil {
 		c.failed = c.commit()
 		c.batch.Release()
@@ -72,6 +78,7 @@ func (c *Conn) Flush() error {
 
 func (c *Conn) commit() error {
 	if c.Sender != NeverResends && !c.unconfirmed {
+		c.watch() // the protocol may only now have learnt that the sender resends
 		err := c.batch.CommitWhenRoom(c.wanted)
 		if err == nil {
 			return nil
