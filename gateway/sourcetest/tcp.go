@@ -27,7 +27,7 @@ import (
 // TCP is a source inside the test's process, for a test that speaks its protocol by hand.
 type TCP struct {
 	*testkit.Source
-	t   testing.TB
+	t   *current
 	log lockedBuffer
 }
 
@@ -36,11 +36,14 @@ func StartTCP[S any, Source interface {
 	*S
 	gateway.Source
 }](t testing.TB, settings, laneSettings string) *TCP {
-	r := &TCP{t: t}
+	r := &TCP{t: &current{t}}
 	source := Source(testkit.Settings[S](t, "listen: 127.0.0.1:0\n"+settings))
-	r.Source = testkit.StartSource(t, logged{source, &r.log}, laneSettings, 16<<20)
+	r.Source = testkit.StartSource(r.t, logged{source, &r.log}, laneSettings, 16<<20)
 	return r
 }
+
+// current lets a source that a fuzz test has started fail the run that is under way.
+type current struct{ testing.TB }
 
 type logged struct {
 	gateway.Source
@@ -72,6 +75,17 @@ func (r *TCP) ExpectLog(text string) {
 		defer r.log.Unlock()
 		require.Contains(t, string(r.log.text), text)
 	}, testkit.Patience, time.Millisecond)
+}
+
+// Take is the Tap's, with fields that stay valid.
+func (r *TCP) Take(n int) (events []event.Event) {
+	for len(events) < n {
+		for _, e := range r.Source.Take(1) {
+			e.Fields = bytes.Clone(e.Fields)
+			events = append(events, e)
+		}
+	}
+	return events
 }
 
 // Expect takes the next events, and returns them once their bytes are as wanted.
@@ -124,6 +138,8 @@ func (w Wire) Rest() string {
 // Exchange sends the pieces on a connection of their own, each once the source has
 // had a chance to read the one before, and returns all that came of them.
 func (r *TCP) Exchange(t testing.TB, pieces ...[]byte) (replies []byte, events []event.Event) {
+	defer func(starter testing.TB) { r.t.TB = starter }(r.t.TB)
+	r.t.TB = t
 	var dialer net.Dialer
 	if runtime.GOOS == "linux" {
 		// A fuzzer would leave no port of the usual address for anyone else.
@@ -144,7 +160,7 @@ func (r *TCP) Exchange(t testing.TB, pieces ...[]byte) (replies []byte, events [
 	replies, err = io.ReadAll(conn)
 	require.NotErrorIs(t, err, os.ErrDeadlineExceeded)
 	sending.Wait()
-	return replies, r.TakeAll()
+	return replies, r.Take(int(r.Lane.Stats().Queued))
 }
 
 // FuzzStream checks that a stream yields the same events wherever it is cut, that

@@ -263,3 +263,20 @@ func TestEveryDatagramIsQueuedDroppedByTheLaneOrCountedByTheKernel(t *testing.T)
 	stats := r.Lane.Stats()
 	require.Equal(t, sent, stats.Queued+stats.Dropped+r.Intake.KernelDrops.Load())
 }
+
+func TestAllowCoversUDPAndAProxysHeaderGivesTheZone(t *testing.T) {
+	r := start(t, "proxy_protocol: [127.0.0.1]\nallow: [192.0.2.0/24]\ntimezones: {192.0.2.7: Europe/Oslo}", "")
+	r.send(r.dial("udp"), "<13>stranger")
+	testkit.Eventually(t, "the datagram is refused", func() bool { return r.Intake.Refusals[gateway.Unauthorized].Load() == 1 })
+	r.send(r.dial("tcp"), "PROXY TCP4 192.0.2.7 192.0.2.1 5 514\r\n<13>one\n")
+	e := r.Take(1)[0]
+	require.Equal(t, []string{"<13>one", "192.0.2.7", "Europe/Oslo"}, []string{string(e.Data), e.Peer.String(), e.Zone})
+
+	r = start(t, "allow: [127.0.0.1]", "")
+	r.send(r.dial("udp"), "<13>allowed")
+	r.expect("<13>allowed")
+}
+
+func TestAConnectionAgeIsRefused(t *testing.T) {
+	require.ErrorContains(t, config.Load([]byte("max_connection_age: 1h"), new(Settings)), "max_connection_age: would lose messages")
+}

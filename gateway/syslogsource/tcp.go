@@ -24,8 +24,7 @@ type stream struct {
 func (src *source) serve(c *tcpin.Conn) error {
 	s := &stream{c, framer{maxEvent: c.MaxEvent}}
 	c.Zone, c.OnQuiet, c.QuietAfter = src.ZoneOf(c.Peer), s.endLine, src.IdleTimeout.Std()
-	for {
-		ended := c.Fill()
+	for ended := c.Next(); ; ended = c.Fill() {
 		if s.split(ended); ended != nil {
 			return ended
 		}

@@ -24,7 +24,7 @@ func (r *Reader) Discard(n int) { r.start += n }
 func (r *Reader) Offset() int64 { return r.passed + int64(r.start) }
 
 // Fill reads more, or returns why nothing more will come. The caller bounds how
-// much it leaves buffered.
+// much it leaves buffered. Some may be buffered from the start, behind a PROXY header.
 func (r *Reader) Fill() error { return r.fill() }
 
 // Peek returns all that is buffered, once that is at least n bytes. The caller
