@@ -1,6 +1,7 @@
 package essource
 
 import (
+	"cmp"
 	"strings"
 
 	"spillway/gateway/httpin"
@@ -13,16 +14,23 @@ const (
 	briefStart = `{"errors":false,"items":[`
 )
 
+// fluentBitBuffer is just under what Fluent Bit reads by default. At a longer reply it
+// sends the chunk again. It looks only for errors and for one success, so its items may end early.
+const fluentBitBuffer = 500_000
+
 // items is the reply to a request. It is built before the commit, which could not be
 // taken back if memory ran out.
 type items struct {
 	body *httpin.Scratch
 	// brief is for a filter_path that asks only for each item's status and error.
 	brief bool
-	json  render.JSON
+	// endsEarly is for Fluent Bit.
+	endsEarly bool
+	json      render.JSON
 
 	count      int
 	firstFault *exception
+	hasSuccess bool
 	lastSize   int // of the last item, if the next success will be the same
 }
 
@@ -31,7 +39,7 @@ func newItems(r *httpin.Request, filter string) items {
 	for path := range strings.SplitSeq(filter, ",") {
 		brief = brief && (path == "errors" || path == "items.*.status" || path == "items.*.error")
 	}
-	return items{body: r.NewScratch(), brief: brief}
+	return items{body: r.NewScratch(), brief: brief, endsEarly: strings.HasPrefix(r.HTTP.UserAgent(), "Fluent-Bit")}
 }
 
 func (it *items) start() string {
@@ -45,11 +53,16 @@ func (it *items) forgetLast() { it.lastSize = 0 }
 
 func (it *items) add(a *action, fault *exception) error {
 	const fixedSize, escapeSize = 384, len(`\u0000`)
+	isFirstSuccess := fault == nil && !it.hasSuccess
+	it.count, it.firstFault, it.hasSuccess = it.count+1, cmp.Or(it.firstFault, fault), it.hasSuccess || fault == nil
+	if it.endsEarly && len(it.body.Bytes) > fluentBitBuffer && !isFirstSuccess {
+		return nil
+	}
 	if err := it.body.Reserve(fixedSize + escapeSize*(len(a.Index)+len(a.DocumentID))); err != nil {
 		return err
 	}
 	body := it.body.Bytes
-	if it.count++; it.count == 1 {
+	if it.count == 1 {
 		body = append(body, it.start()...)
 	}
 	before := len(body)
@@ -59,9 +72,7 @@ func (it *items) add(a *action, fault *exception) error {
 		body = it.appendItem(body, a, fault)
 	}
 	if it.body.Bytes, it.lastSize = body, len(body)-before; fault != nil {
-		if it.forgetLast(); it.firstFault == nil {
-			it.firstFault = fault
-		}
+		it.forgetLast()
 	}
 	return nil
 }

@@ -131,6 +131,19 @@ func TestALineThatIsNoActionRefusesTheRequest(t *testing.T) {
 	require.Empty(t, r.Kept())
 }
 
+func TestAReplyFitsFluentBitsBuffer(t *testing.T) {
+	const count, agent = 20_000, "User-Agent: Fluent-Bit"
+	r, good, bad := start(t, ""), "{\"create\":{}}\n{}\n", "{\"create\":{}}\n7\n"
+	require.Len(t, outcomes(t, r.Post("/logs/_bulk", strings.Repeat(good, count))), count)
+	for body, want := range map[string]string{strings.Repeat(good, count): `"errors":false`, strings.Repeat(bad, count) + good: `"errors":true`} {
+		got := r.Post("/logs/_bulk", body, agent)
+		require.Less(t, len(got.Body), 510_000)
+		require.Contains(t, got.Body, want)
+		require.Contains(t, outcomes(t, got), "create 201")
+	}
+	require.EqualValues(t, 2*count+1, r.Lane.Stats().Queued)
+}
+
 func TestHandshakes(t *testing.T) {
 	r := start(t, "version: 9.1.0")
 	const acknowledged, unknown = `200 {"acknowledged":true}`, `400 {"error":{"type":"illegal_argument_exception","reason":"spillway has no such API`
