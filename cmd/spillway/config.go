@@ -25,6 +25,7 @@ import (
 	"spillway/gateway/httpsource"
 	"spillway/gateway/otlpsource"
 	"spillway/gateway/relpsource"
+	"spillway/gateway/s2ssource"
 	"spillway/gateway/syslogsource"
 	"spillway/internal/admin"
 	"spillway/internal/broker"
@@ -41,6 +42,7 @@ var sourceTypes = map[string]gateway.Source{
 	"elasticsearch":  (*essource.Settings)(nil),
 	"firehose":       (*firehosesource.Settings)(nil),
 	"syslog":         (*syslogsource.Settings)(nil),
+	"splunk_tcp":     (*s2ssource.Settings)(nil),
 	"otlp":           (*otlpsource.Settings)(nil),
 	"beats":          (*beatssource.Settings)(nil),
 	"fluent_forward": (*fluentsource.Settings)(nil),
