@@ -9,6 +9,7 @@ import (
 	"spillway/internal/config"
 	"spillway/internal/event"
 	"spillway/internal/render"
+	"spillway/internal/steps"
 	"spillway/spool"
 )
 
@@ -37,6 +38,8 @@ type Common struct {
 	Lanes     spool.Settings `yaml:",inline"`
 	Batch     BatchSettings  `yaml:"batch"`
 	RateLimit int            `yaml:"rate_limit" min:"1"` // events a second
+	// Steps are applied by whatever puts events in the queue.
+	Steps steps.List `yaml:"steps"`
 }
 
 // Shared implements Destination for the settings that embed c.

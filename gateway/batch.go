@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"hash"
 	"net/netip"
-	"slices"
 	"time"
 
 	"spillway/internal/event"
@@ -14,45 +13,47 @@ import (
 )
 
 // Batch is events that are admitted together, such as those of one request. It
-// frames and compresses them as they are added, and keeps nothing until one of
-// its Commit methods is called. Release must follow in any case.
+// routes, frames and compresses them as they are added, and keeps nothing until one
+// of its Commit methods is called. Release must follow in any case.
 type Batch struct {
 	intake *Intake
 	hold   *Hold
 
 	envelope event.Envelope
-	begun    bool // whether the open frame has the current envelope
 	firstID  event.ID
 	keyed    hash.Hash // of the idempotency key and the events
 
-	open    frame.Builder
-	unkeyed []frame.Body   // closed, but waiting for their ids
-	bodies  [][]frame.Body // closed, for each of the gateway's codecs
-	buffers [][]byte       // behind the bodies
+	// These are set by the first event, so that an idle connection holds up no reload.
+	plan    *sourcePlan
+	streams []stream // for each of the plan's outlets
+	letters []stream // the same for dead letters, once there is one
+	plain   *stream  // the only stream, if it gets every event as it is
+	routed  *routed  // if steps or conditions have a say
 
-	events, bytes, closedSize int
+	events, bytes int
 }
 
 // NewBatch returns an empty batch whose memory is charged to hold.
 func (in *Intake) NewBatch(hold *Hold) *Batch {
-	return &Batch{
-		intake: in, hold: hold, firstID: event.NewID(),
-		envelope: event.Envelope{Source: in.name},
-		bodies:   make([][]frame.Body, len(in.gateway.codecs)),
-	}
+	return &Batch{intake: in, hold: hold, firstID: event.NewID(), envelope: event.Envelope{Source: in.name}}
 }
 
 // From says who sent the events that are added next, and that they arrive now.
 // Zone is the sender's time zone, where the protocol needs one.
 func (b *Batch) From(peer netip.Addr, zone string) {
 	b.envelope.Received, b.envelope.Peer, b.envelope.Zone = time.Now(), peer.Unmap().WithZone(""), zone
-	b.begun = false
+	for i := range b.streams {
+		b.streams[i].next = noRun
+	}
+	if b.routed != nil {
+		b.routed.run.Set(&b.envelope)
+	}
 }
 
 // SetKey makes the events' ids follow from key and the events, so that a retry
 // repeats them. It must precede Add, and the batch must have one sender.
 func (b *Batch) SetKey(key string) {
-	b.keyed = sha256.New()
+	b.keyed, b.firstID = sha256.New(), event.ID{}
 	b.hash([]byte(b.intake.name))
 	b.hash([]byte(key))
 }
@@ -67,8 +68,17 @@ func (b *Batch) hash(data []byte) {
 // Events is the number of events added.
 func (b *Batch) Events() int { return b.events }
 
-// Size is the length of the events' records before compression.
-func (b *Batch) Size() int { return b.closedSize + len(b.open.Data) }
+// Size is the length of the events' records before compression. If steps make them
+// larger, it is the most that any lane gets.
+func (b *Batch) Size() int {
+	switch {
+	case b.plain != nil:
+		return b.plain.size()
+	case b.routed != nil:
+		return b.routed.size
+	}
+	return 0
+}
 
 // Add copies an event into the batch. Only the hold can make it fail.
 func (b *Batch) Add(kind event.Kind, flags event.Flags, data []byte) error {
@@ -78,13 +88,22 @@ func (b *Batch) Add(kind event.Kind, flags event.Flags, data []byte) error {
 // AddWith is Add for an event with metadata, which frame.AppendMeta has encoded.
 // Events that share their metadata can share its encoding.
 func (b *Batch) AddWith(kind event.Kind, flags event.Flags, data, fields []byte) error {
-	size := len(data) + len(fields) + frame.EventOverhead
-	if !b.begun || len(b.open.Data)+size > cap(b.open.Data) || !b.open.Fits(size, 1) {
-		if err := b.makeRoom(size + frame.EnvelopeSize(&b.envelope)); err != nil {
-			return err
-		}
+	if b.plan == nil {
+		b.begin()
 	}
-	b.open.AddWith(kind, flags, data, fields)
+	if s := b.plain; s != nil {
+		if size := len(data) + len(fields) + frame.EventOverhead; s.next == noRun || !s.hasRoom(size) {
+			if err := s.makeRoom(size + frame.EnvelopeSize(&b.envelope)); err != nil {
+				return err
+			} else if s.next == noRun {
+				s.open.Begin(b.firstID.Add(b.events), &b.envelope)
+			}
+		}
+		s.open.AddWith(kind, flags, data, fields)
+		s.events, s.next = s.events+1, b.events+1
+	} else if err := b.routed.add(kind, flags, data, fields); err != nil {
+		return err
+	}
 	b.events++
 	b.bytes += len(data)
 	if b.keyed != nil {
@@ -95,123 +114,87 @@ func (b *Batch) AddWith(kind event.Kind, flags event.Flags, data, fields []byte)
 	return nil
 }
 
-func (b *Batch) makeRoom(size int) (err error) {
-	if !b.open.Fits(size, 1) {
-		if err := b.closeFrame(); err != nil {
-			return err
-		}
+func (b *Batch) begin() {
+	b.plan = b.intake.pin()
+	b.streams = make([]stream, len(b.plan.outlets))
+	for i, o := range b.plan.outlets {
+		b.streams[i] = b.newStream(o.codecs)
 	}
-	if needed := len(b.open.Data) + size; needed > cap(b.open.Data) {
-		// Growth follows what was really sent, never a declared length.
-		if b.open.Data, err = b.hold.Resize(b.open.Data, max(needed, min(8*cap(b.open.Data), frame.TargetSize))); err != nil {
-			return err
-		}
+	if b.plan.fanout.Plain {
+		b.plain = &b.streams[0]
+		return
 	}
-	if !b.begun {
-		b.open.Begin(b.firstID.Add(b.events), &b.envelope)
-		b.begun = true
-	}
-	return nil
+	b.routed = &routed{batch: b, router: b.plan.fanout.Router(), current: event.Event{Envelope: &b.envelope}}
+	b.routed.run.Set(&b.envelope)
 }
 
-func (b *Batch) closeFrame() (err error) {
-	body := b.takeOpen()
-	if b.keyed == nil {
-		return b.pack(body)
-	}
-	if body.Data, err = b.copyOf(body.Data); err == nil {
-		b.unkeyed = append(b.unkeyed, body)
-	}
-	return err
+func (b *Batch) newStream(codecs []frame.Codec) stream {
+	return stream{hold: b.hold, codecs: codecs, keyed: b.keyed != nil, next: noRun}
 }
 
-// takeOpen returns the open frame's body, valid until the next Add.
-func (b *Batch) takeOpen() frame.Body {
-	body := b.open.Body()
-	b.open.Reset(b.open.Data)
-	b.closedSize += len(body.Data)
-	b.begun = false
-	return body
+// letterCodecs is for dead letters, which are never relayed as they are.
+var letterCodecs = []frame.Codec{frame.S2}
+
+func (b *Batch) lettersOf(outlet int) *stream {
+	for len(b.letters) < len(b.streams) {
+		b.letters = append(b.letters, b.newStream(letterCodecs))
+	}
+	return &b.letters[outlet]
 }
 
-func (b *Batch) copyOf(data []byte) ([]byte, error) {
-	buf, err := b.hold.Buffer(len(data))
-	if err != nil {
-		return nil, err
-	}
-	return append(buf, data...), nil
+// write is the sealed frames that one lane gets.
+type write struct {
+	lane   *spool.Lane
+	bodies []frame.Body
+	events int
+	// queue is lane, unless that is its destination's dead letters.
+	queue *spool.Lane
 }
 
-// pack keeps a copy of an uncompressed body in each form that a lane wants.
-func (b *Batch) pack(raw frame.Body) error {
-	scratch, err := b.hold.Buffer(frame.ScratchSize(len(raw.Data)))
-	if err != nil {
-		return err
-	}
-	defer b.hold.Free(scratch)
-	var previous frame.Body
-	for i, codec := range b.intake.gateway.codecs {
-		body := raw.Compress(codec, scratch)
-		if i > 0 && body.Codec == previous.Codec {
-			body = previous // neither codec could shrink it
-		} else {
-			if body.Data, err = b.copyOf(body.Data); err != nil {
-				return err
-			}
-			b.buffers = append(b.buffers, body.Data)
-		}
-		b.bodies[i], previous = append(b.bodies[i], body), body
-	}
-	return nil
-}
-
-// seal closes the last frame and settles the ids.
-func (b *Batch) seal() error {
+// seal closes the last frames and settles the ids. It returns a write for each lane that gets anything.
+func (b *Batch) seal() (writes []write, err error) {
 	var key event.ID
 	if b.keyed != nil {
 		key = event.ID(b.keyed.Sum(nil))
 	}
-	for i, body := range b.unkeyed {
-		body.Renumber(key)
-		key = key.Add(body.Events)
-		if err := b.pack(body); err != nil {
-			return err
+	for i := range b.streams {
+		s := &b.streams[i]
+		if err := s.seal(key); err != nil {
+			return nil, err
 		}
-		b.hold.Free(body.Data)
-		b.unkeyed[i].Data = nil
-	}
-	last := b.takeOpen()
-	if last.Events == 0 {
-		return nil
-	}
-	if b.keyed != nil {
-		last.Renumber(key)
-	}
-	if len(last.Data) < spool.SharedBodySize {
-		for i := range b.bodies {
-			b.bodies[i] = append(b.bodies[i], last)
+		for _, lanes := range b.plan.outlets[i].lanes {
+			if s.events > 0 {
+				writes = append(writes, write{lanes.Queue, s.bodiesFor(lanes.Queue), s.events, lanes.Queue})
+			}
 		}
-		return nil
 	}
-	// While it waits for the disk, a batch holds only its compressed form.
-	err := b.pack(last)
-	b.hold.Free(b.open.Data)
-	b.open.Reset(nil)
-	return err
-}
-
-func (b *Batch) bodiesFor(lane *spool.Lane) []frame.Body {
-	return b.bodies[slices.Index(b.intake.gateway.codecs, lane.Codec())]
+	for i := range b.letters {
+		s := &b.letters[i]
+		if err := s.seal(key); err != nil {
+			return nil, err
+		}
+		for _, lanes := range b.plan.outlets[i].lanes {
+			if s.events > 0 {
+				writes = append(writes, write{lanes.Dead, s.bodies[0], s.events, lanes.Queue})
+			}
+		}
+	}
+	return writes, nil
 }
 
 // Release gives the batch's memory back.
 func (b *Batch) Release() {
-	b.hold.Free(b.open.Data)
-	for _, buf := range b.buffers {
-		b.hold.Free(buf)
+	for i := range b.streams {
+		b.streams[i].release()
 	}
-	for _, body := range b.unkeyed {
-		b.hold.Free(body.Data)
+	for i := range b.letters {
+		b.letters[i].release()
+	}
+	if b.routed != nil {
+		b.routed.release()
+	}
+	if b.plan != nil {
+		b.plan.release()
 	}
 	*b = Batch{}
 }

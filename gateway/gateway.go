@@ -1,20 +1,16 @@
 // Package gateway admits events: it frames what a source has read, within a
-// memory budget, and makes it durable in every destination's lane. Each source
-// protocol is a package below this one.
+// memory budget, and makes it durable in the lanes that it is routed to. Each
+// source protocol is a package below this one.
 package gateway
 
 import (
 	"context"
 	"log/slog"
-	"math"
-	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
-
-	"spillway/internal/frame"
-	"spillway/spool"
 )
 
 // Source is the settings of one source.
@@ -33,7 +29,7 @@ type Listener interface {
 
 // Options describe a gateway.
 type Options struct {
-	Lanes       []*spool.Lane
+	Layout      Layout
 	MaxInFlight int64
 	// Ready returns why the node is not ready, or nil.
 	Ready func() error
@@ -42,22 +38,19 @@ type Options struct {
 
 // Gateway is what the sources of a node share.
 type Gateway struct {
-	options      Options
-	budget       *budget
-	codecs       []frame.Codec // that the lanes use, each once
-	smallestLane int
-	lostAtStop   atomic.Int64
+	options    Options
+	budget     *budget
+	turns      chan struct{} // of large events with the routes
+	lostAtStop atomic.Int64
+
+	plan          atomic.Pointer[plan]
+	reconfiguring sync.Mutex
 }
 
-// New returns a gateway that sends every event to every lane.
+// New returns a gateway.
 func New(options Options) *Gateway {
-	g := &Gateway{options: options, budget: newBudget(options.MaxInFlight), smallestLane: math.MaxInt}
-	for _, lane := range options.Lanes {
-		g.smallestLane = min(g.smallestLane, int(lane.MaxSize()))
-		if !slices.Contains(g.codecs, lane.Codec()) {
-			g.codecs = append(g.codecs, lane.Codec())
-		}
-	}
+	g := &Gateway{options: options, budget: newBudget(options.MaxInFlight), turns: newTurns()}
+	g.plan.Store(newPlan(options.Layout, nil))
 	return g
 }
 
@@ -75,6 +68,7 @@ type Intake struct {
 
 	gateway *Gateway
 	name    string
+	last    atomic.Pointer[sourcePlan]
 	logOnce [len(Reasons)]rate.Sometimes
 }
 
@@ -108,6 +102,7 @@ var Reasons = [...]string{"malformed", "unauthorized", "too_large", "timeout", "
 // NewIntake returns the intake for the source of that name.
 func (g *Gateway) NewIntake(name string) *Intake {
 	in := &Intake{Log: g.options.Log.With("source", name), gateway: g, name: name}
+	in.last.Store(g.plan.Load().forSource(name))
 	for i := range in.logOnce {
 		in.logOnce[i].Interval = 10 * time.Second
 	}
@@ -141,5 +136,6 @@ func (in *Intake) Refused(reason Reason, sender string, cause error) {
 // StreamLimits keep a source that cannot refuse a sender from building a batch
 // that no lane could hold: it commits at batchSize, and cuts events at eventSize.
 func (in *Intake) StreamLimits() (batchSize, eventSize int) {
-	return min(1<<20, in.gateway.smallestLane/4), in.gateway.smallestLane / 2
+	smallest := in.gateway.plan.Load().smallestLane
+	return min(1<<20, smallest/4), smallest / 2
 }

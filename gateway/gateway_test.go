@@ -38,10 +38,12 @@ func start(t *testing.T, queues ...string) *rig {
 	}
 	r := &rig{disk: memdisk.New()}
 	s := testkit.Spool(t, r.disk, destinations)
+	var layout gateway.Layout
 	for i := range queues {
+		layout.Destinations = append(layout.Destinations, gateway.Destination{Lanes: s.Lanes(fmt.Sprint(i))})
 		r.lanes = append(r.lanes, s.Lanes(fmt.Sprint(i)).Queue)
 	}
-	r.gateway = gateway.New(gateway.Options{Lanes: r.lanes, MaxInFlight: budget, Log: testkit.Log})
+	r.gateway = gateway.New(gateway.Options{Layout: layout, MaxInFlight: budget, Log: testkit.Log})
 	r.Intake = r.gateway.NewIntake("in")
 	t.Cleanup(func() { require.Zero(t, r.gateway.InFlight()) })
 	return r

@@ -100,7 +100,9 @@ type moveFlags struct {
 // move takes its verb as in "move", "moving" and "moved".
 func (f moveFlags) move(ctx context.Context, request operate.MoveRequest, noun string, verb [3]string) error {
 	request.DryRun = f.DryRun
-	result, err := callNode(ctx, f.adminFlags, operate.Move, request, newScreen(verb[1]))
+	screen := newScreen(verb[1])
+	screen.onItem = screen.showMending
+	result, err := callNode(ctx, f.adminFlags, operate.Move, request, screen)
 	if err != nil {
 		return err
 	}
@@ -108,7 +110,7 @@ func (f moveFlags) move(ctx context.Context, request operate.MoveRequest, noun s
 		fmt.Printf("would %s %s of %s to %s\n", verb[0], amount(result, noun), request.Destination, request.To)
 		return unreached(result)
 	}
-	fmt.Printf("%s %s of %s to %s\n", verb[2], plural(result.Events, noun), request.Destination, request.To)
+	fmt.Printf("%s %s of %s to %s%s\n", verb[2], plural(result.Events, noun), request.Destination, request.To, ofSteps(result.Outcome))
 	return leftBehind(result)
 }
 

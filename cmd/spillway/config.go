@@ -32,6 +32,7 @@ import (
 	"spillway/internal/config"
 	"spillway/internal/lifecycle"
 	"spillway/internal/notify"
+	"spillway/internal/routing"
 	"spillway/spool"
 	"spillway/spool/bucket"
 )
@@ -77,6 +78,7 @@ type settings struct {
 	AWS           *lifecycle.Settings                   `yaml:"aws"`
 	Notifications notify.Settings                       `yaml:"notifications"`
 	Sources       map[config.Name]gateway.Source        `yaml:"sources" required:"true"`
+	Routes        routing.Routes                        `yaml:"routes"`
 	Destinations  map[config.Name]forwarder.Destination `yaml:"destinations" required:"true"`
 }
 
@@ -87,6 +89,7 @@ type shutdownSettings struct {
 
 // Check implements config.Checker.
 func (s *settings) Check(c *config.Check) {
+	s.Routes.Verify(c, names(s.Sources), names(s.Destinations))
 	seen := map[string]config.Name{}
 	for _, name := range names(s.Destinations) {
 		// On macOS the two would share a directory.

@@ -41,11 +41,18 @@ func (a letterArgs) selection() operate.Selection {
 type dlqReplayCmd struct {
 	letterArgs `embed:""`
 	To         string `placeholder:"OTHER" help:"The destination that gets them; by default their own."`
+	Steps      string `placeholder:"FILE" help:"A YAML list of steps that mend them on the way."`
+	Show       int    `short:"n" default:"20" placeholder:"N" help:"How many a dry run shows before and after their steps; by default ${default}."`
 	moveFlags  `embed:""`
 }
 
-func (c *dlqReplayCmd) Run(ctx context.Context) error {
-	request := operate.MoveRequest{Selection: c.selection(), To: cmp.Or(c.To, c.Destination)}
+func (c *dlqReplayCmd) Run(ctx context.Context) (err error) {
+	request := operate.MoveRequest{Selection: c.selection(), To: cmp.Or(c.To, c.Destination), Show: c.Show}
+	if c.Steps != "" {
+		if request.Steps, err = readSteps(c.Steps); err != nil {
+			return err
+		}
+	}
 	return c.move(ctx, request, "dead letter", [3]string{"replay", "replaying", "replayed"})
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"spillway/internal/steps"
 	"spillway/internal/testkit"
 )
 
@@ -54,18 +55,21 @@ func TestTheExampleConfigsRun(t *testing.T) {
 
 func TestEverySettingIsInTheDocsWithItsDefault(t *testing.T) {
 	text := manual(t)
+	hasKeys := func(of reflect.Type) bool { return of.Kind() == reflect.Struct && of.Field(0).Tag != "" }
 	var check func(of reflect.Type, prefix string)
 	check = func(of reflect.Type, prefix string) {
 		for field := range of.Fields() {
 			switch key := field.Tag.Get("yaml"); {
 			case key == "":
+			case field.Type == reflect.TypeFor[steps.List]():
+				require.Contains(t, text, "| `"+prefix+key+"` |")
 			case key == ",inline":
 				check(field.Type, prefix)
-			case field.Type.Kind() == reflect.Struct && field.Type.Field(0).Tag != "":
+			case hasKeys(field.Type):
 				check(field.Type, prefix+key+".")
-			case field.Type.Kind() == reflect.Pointer && key != "tls":
+			case field.Type.Kind() == reflect.Pointer && key != "tls" && hasKeys(field.Type.Elem()):
 				check(field.Type.Elem(), prefix+key+".")
-			case field.Type.Kind() == reflect.Slice && field.Type.Elem().Kind() == reflect.Struct:
+			case field.Type.Kind() == reflect.Slice && hasKeys(field.Type.Elem()):
 				check(field.Type.Elem(), prefix+key+"[].")
 			default:
 				row := "| `" + prefix + key + "` |"
@@ -77,6 +81,7 @@ func TestEverySettingIsInTheDocsWithItsDefault(t *testing.T) {
 		}
 	}
 	check(reflect.TypeFor[settings](), "")
+	check(reflect.TypeFor[steps.Step](), "")
 	for _, source := range sourceTypes {
 		check(reflect.TypeOf(source).Elem(), "")
 	}

@@ -22,6 +22,7 @@ type verbs struct {
 	DLQ      dlqCmd      `cmd:"" name:"dlq" help:"List, replay, export or purge a destination's dead letters."`
 	Replay   replayCmd   `cmd:"" help:"Send a time range of an archive to a destination."`
 	Validate validateCmd `cmd:"" help:"Check a config file, offline, and list every fault."`
+	Test     testCmd     `cmd:"" help:"Show what routes and steps do with sample events, offline."`
 	Health   healthCmd   `cmd:"" help:"Exit with 0 if a node is ready, as a container's health check."`
 	Bench    benchCmd    `cmd:"" help:"Load a node, and measure and check what it delivers."`
 	Size     sizeCmd     `cmd:"" help:"Work out cores, nodes, disk and bucket for a daily volume."`

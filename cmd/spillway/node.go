@@ -123,10 +123,7 @@ func (n *node) listen() (err error) {
 			return fmt.Errorf("admin: %w", err)
 		}
 	}
-	options := gateway.Options{MaxInFlight: int64(n.settings.MaxInFlight), Ready: n.Ready, Log: n.log}
-	for _, name := range names(n.settings.Destinations) {
-		options.Lanes = append(options.Lanes, n.spool.Lanes(string(name)).Queue)
-	}
+	options := gateway.Options{MaxInFlight: int64(n.settings.MaxInFlight), Ready: n.Ready, Log: n.log, Layout: n.settings.layout(n.spool)}
 	if n.gateway = gateway.New(options); n.role == roleForwarder || !n.withSources {
 		return nil
 	}

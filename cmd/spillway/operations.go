@@ -9,6 +9,7 @@ func (n *node) operate() error {
 		destinations[name] = &d.operated
 	}
 	n.operator = operate.New(n.spool, destinations, n.log)
+	n.operator.Table = n.gateway.Table
 	n.operator.Start(n.operations)
 	replayOperation.Handle(n.operations, n.replay)
 	operate.Tap.HandleBrief(n.operations, n.tap)

@@ -43,7 +43,7 @@ func (c *replayCmd) Run(ctx context.Context) error {
 	case c.DryRun:
 		fmt.Printf("would queue up to %d events from %d objects for %s\n", result.Events, result.Objects, c.To)
 	default:
-		fmt.Printf("queued %d events from %d objects for %s\n", result.Events, result.Objects, c.To)
+		fmt.Printf("queued %d events from %d objects for %s%s\n", result.Events, result.Objects, c.To, ofSteps(result.Outcome))
 	}
 	if result.Damaged > 0 {
 		return errors.Join(err, fmt.Errorf("the replay is incomplete; damaged objects skipped: %d", result.Damaged))

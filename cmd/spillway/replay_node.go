@@ -33,9 +33,10 @@ type replayRequest struct {
 }
 
 type replayResult struct {
-	Events  int64 `json:"events"`
-	Objects int   `json:"objects"`
-	Damaged int   `json:"damaged_objects"`
+	Events          int64 `json:"events"`
+	Objects         int   `json:"objects"`
+	Damaged         int   `json:"damaged_objects"`
+	operate.Outcome       // of events that are not among Events
 }
 
 // replay is one run of the operation.
@@ -113,7 +114,7 @@ func (r *replay) run(ctx context.Context) error {
 			return fmt.Errorf("%w; %d events are queued, and --since %s goes on from the hour it was in", err, r.inlet.Entered(), utc(r.Since))
 		}
 	}
-	r.result.Events = r.inlet.Entered()
+	r.result.Events, r.result.Outcome = r.inlet.Entered(), r.inlet.Outcome()
 	return nil
 }
 
@@ -158,6 +159,7 @@ func (r *replay) flush(ctx context.Context) error {
 		err = r.inlet.Flush(ctx)
 	}
 	r.added = 0
-	r.report.Progress(control.Progress{Done: r.inlet.Entered(), Total: r.total})
+	others := r.inlet.Outcome()
+	r.report.Progress(control.Progress{Done: r.inlet.Entered() + others.Filtered + others.DeadLettered, Total: r.total})
 	return err
 }

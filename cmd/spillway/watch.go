@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
-	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"sync"
 	"time"
 
@@ -101,9 +99,10 @@ func (n *node) figures() admin.Status {
 	}
 	for name, s := range n.sources {
 		source := admin.SourceStatus(s.Addr(), &s.intake.Counters)
-		source.Type, source.Destinations = typeName(sourceTypes, n.settings.Sources[config.Name(name)]), slices.Sorted(maps.Keys(status.Destinations))
+		source.Type = typeName(sourceTypes, n.settings.Sources[config.Name(name)])
 		status.Sources[name] = source
 	}
+	status.AddRouting(n.gateway.Table())
 	return status
 }
 

@@ -94,7 +94,7 @@ func actionOf(m *event.Meta) (string, *forwarder.Refusal) {
 	}
 	for _, action := range [...]string{"create", "index", "update", "delete"} {
 		switch {
-		case len(m.Action) > 0 && !bytes.EqualFold(m.Action, []byte(action)):
+		case len(m.Action) > 0 && !bytes.EqualFold(m.Action, []byte(action)) && !createsOnce(m):
 		case len(m.DocumentID) > 0:
 			return action, nil
 		case action == "update" || action == "delete":
@@ -108,12 +108,15 @@ func actionOf(m *event.Meta) (string, *forwarder.Refusal) {
 
 // usesIndexOf takes an index that comes with a sourcetype, and not by _bulk, for Splunk's.
 func (s *Settings) usesIndexOf(m *event.Meta) bool {
-	isSplunks := len(m.Sourcetype) > 0 && len(m.Action) == 0
+	isSplunks := len(m.Sourcetype) > 0 && (len(m.Action) == 0 || createsOnce(m))
 	return len(m.Index) > 0 && (s.UseEventIndex == "true" || s.UseEventIndex == "auto" && !isSplunks)
 }
 
+// createsOnce reports whether the id is a fingerprint, which counts as ours.
+func createsOnce(m *event.Meta) bool { return string(m.Action) == event.CreateOnce }
+
 func (c *encoder) appendAction(dst []byte, action string, e *event.Event, m *event.Meta) []byte {
-	if len(m.DocumentID) == 0 {
+	if len(m.DocumentID) == 0 || createsOnce(m) {
 		dst = append(dst, createOurs...)
 	} else {
 		dst = append(append(append(dst, `{"`...), action...), `":{"_id":`...)
@@ -135,6 +138,8 @@ func (c *encoder) appendAction(dst []byte, action string, e *event.Event, m *eve
 	}
 	if len(m.DocumentID) == 0 && c.ids {
 		dst = append(hex.AppendEncode(append(dst, `,"_id":"`...), e.ID[:]), '"')
+	} else if len(m.DocumentID) > 0 && createsOnce(m) {
+		dst = c.json.AppendString(append(dst, `,"_id":`...), m.DocumentID)
 	}
 	return append(dst, "}}\n"...)
 }

@@ -36,6 +36,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	node.emit("in_flight_bytes", status.InFlightBytes, "Memory held by events that are not yet durable.")
 	node.bucket(status.Bucket)
 	node.aws(status.AWS)
+	node.routing(&status)
 	for name, source := range status.Sources {
 		node.with("source", name).source(source)
 	}

@@ -9,6 +9,7 @@ import (
 	"spillway/forwarder"
 	"spillway/gateway"
 	"spillway/internal/latency"
+	"spillway/internal/routing"
 	"spillway/spool"
 )
 
@@ -27,6 +28,7 @@ type Status struct {
 	DiskFailing      bool                     `json:"disk_failing"`
 	InFlightBytes    int64                    `json:"in_flight_bytes"`
 	Sources          map[string]Source        `json:"sources"`
+	Routes           []routing.RouteStatus    `json:"routes,omitempty"`
 	Destinations     map[string]Destination   `json:"destinations"`
 	Orphans          map[string]spool.Backlog `json:"orphans"`
 	Broker           Broker                   `json:"broker"`
@@ -112,6 +114,7 @@ type Destination struct {
 	SentBatches int64 `json:"sent_batches"`
 	FailedSends int64 `json:"failed_sends"`
 
+	routing.DestinationStatus
 	Tiers
 	DeadLetters DeadLetters                `json:"dead_letters"`
 	Endpoints   []forwarder.EndpointStatus `json:"endpoints"`

@@ -18,6 +18,8 @@ type decoder struct {
 	types  []Types
 	lines  map[string]int // by dotted key
 	faults Faults
+	// foreign means that the document may read nothing in.
+	foreign bool
 }
 
 type entry struct {
@@ -42,6 +44,14 @@ func (d *decoder) decode(node *yaml.Node, v reflect.Value, path string, tag refl
 	if node != nil && node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
+	if literal, ok := v.Addr().Interface().(Literal); ok && node != nil {
+		d.decodeLiteral(node, literal, path)
+		return
+	}
+	if on, ok := v.Addr().Interface().(*Switch); ok && node != nil && isBare(node) {
+		*on = true
+		return
+	}
 	if node != nil && isNull(node) {
 		node = nil
 	}
@@ -54,13 +64,17 @@ func (d *decoder) decode(node *yaml.Node, v reflect.Value, path string, tag refl
 	case isText || kind == reflect.String || kind == reflect.Int || kind == reflect.Bool:
 		d.decodeScalar(node, v, path, tag)
 	case kind == reflect.Struct:
-		d.decodeStruct(d.entries(node, path, 0), v, path)
+		d.decodeStruct(d.entries(d.longhand(node, v.Type(), path), path, 0), v, path)
 	case kind == reflect.Interface:
 		d.decodeTyped(d.entries(node, path, 0), v, path)
 	case node == nil:
 	case kind == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		d.decode(node, v.Elem(), path, "")
+	case v.Type().Implements(reflect.TypeFor[pairs]()):
+		d.decodePairs(d.entries(node, path, 0), v, path)
+	case kind == reflect.Slice && node.Kind == yaml.ScalarNode && tag.Get("single") != "":
+		d.decodeList(&yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{node}}, v, path)
 	case kind == reflect.Slice:
 		d.decodeList(node, v, path)
 	case kind == reflect.Map:

@@ -9,6 +9,8 @@
 //	required:"true"  it may not be absent or empty
 //	min:"1" max:"9"  its range, for numbers, sizes and durations
 //	oneof:"a b"      its choices, in any letter case
+//	single:"true"    one value may stand for a list of it
+//	shorthand:"true" its value alone may stand for its whole struct
 package config
 
 import (
@@ -82,6 +84,10 @@ func TypesOf[T any](examples map[string]T) Types {
 
 // Load fills settings from a YAML document. Mistakes in it come back as Faults.
 func Load[T any](document []byte, settings *T, types ...Types) error {
+	return loadWith(document, settings, decoder{types: types})
+}
+
+func loadWith[T any](document []byte, settings *T, d decoder) error {
 	parser := yaml.NewDecoder(bytes.NewReader(document))
 	var root, extra yaml.Node
 	if err := parser.Decode(&root); err != nil && !errors.Is(err, io.EOF) {
@@ -90,7 +96,7 @@ func Load[T any](document []byte, settings *T, types ...Types) error {
 	if err := parser.Decode(&extra); err != nil && !errors.Is(err, io.EOF) {
 		return syntaxFault(err)
 	}
-	d := decoder{types: types, lines: map[string]int{"": 1}}
+	d.lines = map[string]int{"": 1}
 	if len(extra.Content) > 0 && !isNull(extra.Content[0]) {
 		d.faults = Faults{{Line: extra.Line, Problem: "a second YAML document starts here; the config is one document"}}
 	}

@@ -27,7 +27,7 @@ func (d *decoder) decodeScalar(node *yaml.Node, v reflect.Value, path string, ta
 		return
 	}
 	value := reflect.New(v.Type()).Elem()
-	text, err := expand(node.Value)
+	text, err := d.expand(node.Value)
 	if err == nil {
 		err = parseWithin(text, value, tag)
 	}

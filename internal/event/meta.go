@@ -18,3 +18,7 @@ type Meta struct {
 	// Fluent's.
 	Tag []byte
 }
+
+// CreateOnce is the Action of a create whose DocumentID follows from the event's
+// content, so that a document which has that id already is the same. It is stored.
+const CreateOnce = "create_once"

@@ -35,6 +35,7 @@ type Doc struct {
 	json    render.JSON
 	scanner jsonscan.Scanner
 	cuts    []cut
+	paths   []string
 }
 
 type state struct {
@@ -44,6 +45,7 @@ type state struct {
 	hasMeta, hasMessage bool
 	metaChanged         bool
 	rough               bool // some edit may have made JSON rough
+	masked              bool // the mask under way has changed a node
 	sources             int32
 }
 
@@ -175,7 +177,13 @@ func (d *Doc) Whole() Value {
 	return Text(d.event.Data)
 }
 
-func (d *Doc) edited() bool { return d.root != none && d.nodes[d.root].changed }
+func (d *Doc) isObject() bool { return d.event.Kind == event.Object }
+
+func (d *Doc) edited() bool { return d.editedAt(d.root) }
+
+func (d *Doc) editedAt(root ref) bool {
+	return root != none && (d.nodes[root].changed || d.nodes[root].rewritten)
+}
 
 // Event returns the event as it stands. It is valid until the next call of any method.
 func (d *Doc) Event() *event.Event {

@@ -70,8 +70,7 @@ func (d *Doc) openLine() {
 
 // writeLine makes result a line with the edited fields, if there is such a line.
 func (d *Doc) writeLine() bool {
-	last := d.nodes[d.root].last
-	for i := d.nodes[d.root].first; i != none; i = d.nodes[i].next {
+	for i := d.children(d.root); i != none; i = d.nodes[i].next {
 		if !d.lineCanHave(d.nodes[i].key) {
 			return false
 		}
@@ -79,6 +78,7 @@ func (d *Doc) writeLine() bool {
 	if d.event.Kind == event.Syslog {
 		return d.writeSyslog()
 	}
+	last := d.nodes[d.root].last
 	if last == none || !bytes.Equal(d.nodes[last].key, messageKey) {
 		return false
 	}
@@ -192,9 +192,9 @@ func (d *Doc) keepHeader() {
 			d.meta.Time, d.metaChanged = t, true
 		}
 	}
-	host, was := d.Get(&hostPath), d.findWritten(d.nodes[d.root].value.bytes, "host")
+	host := d.Get(&hostPath)
 	fromPeer := d.event.Kind != event.Syslog || len(d.parsed().Host) == 0
-	if fromPeer && bytes.Equal(d.Text(host), d.Text(was)) {
+	if fromPeer && bytes.Equal(d.Text(host), d.peerText()) {
 		return
 	}
 	if fromPeer {

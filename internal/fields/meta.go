@@ -37,18 +37,11 @@ func metaTexts(m *event.Meta) [len(metaNames) - int(firstMetaText)]*[]byte {
 	return [...]*[]byte{&m.Host, &m.Source, &m.Sourcetype, &m.Index, &m.DocumentID, &m.Pipeline, &m.Action, &m.Routing, &m.Tag}
 }
 
-// MetaPaths names all that an event's own metadata can hold.
-func MetaPaths() (paths []Path) {
-	for key := metaFields; int(key) < len(metaNames); key++ {
-		paths = append(paths, Path{meta: key})
-	}
-	return paths
-}
-
 var kindNames = map[event.Kind][]byte{event.Object: []byte("object"), event.Value: []byte("value"), event.Text: []byte("text"), event.Syslog: []byte("syslog")}
 
 var (
 	errNotText = errors.New("metadata takes no object or array")
+	errNotFlat = errors.New("an indexed field takes no object")
 	errNotTime = errors.New("meta.time takes an RFC 3339 time between the years 1678 and 2261")
 )
 
@@ -157,8 +150,8 @@ func parseTime(text []byte) (t time.Time, ok bool) {
 
 // writeMeta completes result.
 func (d *Doc) writeMeta() {
-	if d.indexed != none && d.nodes[d.indexed].changed {
-		if d.meta.Indexed, d.metaChanged = nil, true; d.nodes[d.indexed].first != none {
+	if d.editedAt(d.indexed) {
+		if d.meta.Indexed, d.metaChanged = nil, true; d.children(d.indexed) != none {
 			d.meta.Indexed = d.valueOf(d.indexed).bytes
 		}
 	}

@@ -63,11 +63,25 @@ func (d *Doc) cutOrigins(i ref) {
 	if d.sources == 0 {
 		return
 	}
-	if n := &d.nodes[i]; d.hasOrigin(n) {
-		d.cuts = append(d.cuts, cut{n.from, n.start, n.end})
-	}
+	d.cutOrigin(i)
 	for child := d.nodes[i].first; child != none; child = d.nodes[child].next {
 		d.cutOrigins(child)
+	}
+}
+
+// cutOrigin notes where node i, or else the nearest that it is part of, was parsed from.
+func (d *Doc) cutOrigin(i ref) {
+	for ; i != none; i = d.nodes[i].parent {
+		if n := &d.nodes[i]; d.hasOrigin(n) {
+			d.addCut(cut{n.from, n.start, n.end})
+			return
+		}
+	}
+}
+
+func (d *Doc) addCut(c cut) {
+	if len(d.cuts) == 0 || d.cuts[len(d.cuts)-1] != c {
+		d.cuts = append(d.cuts, c)
 	}
 }
 
@@ -93,9 +107,9 @@ func (d *Doc) blotCuts() {
 		if !d.hasOrigin(n) {
 			continue
 		} else if int(n.end-n.start) == len(text) {
-			d.cuts = append(d.cuts, cut{n.from, n.start + c.start, n.start + c.end})
-		} else if last := d.cuts[len(d.cuts)-1]; last != (cut{n.from, n.start, n.end}) {
-			d.cuts = append(d.cuts, cut{n.from, n.start, n.end}) // it was quoted there, so places differ
+			d.addCut(cut{n.from, n.start + c.start, n.start + c.end})
+		} else {
+			d.addCut(cut{n.from, n.start, n.end}) // it was quoted there, so places differ
 		}
 	}
 	d.cuts = d.cuts[:0]

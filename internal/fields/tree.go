@@ -22,10 +22,14 @@ type node struct {
 	escaped                   bool // key has escapes
 	open                      bool // the children are made
 	changed                   bool // something in it was edited
+	rewritten                 bool // it is a root whose value a mask has replaced
+	masked                    bool // by the mask under way
 
 	origin
 	// source is not 0 while the value is the text that fields were parsed from.
 	source int32
+	// merger is the Merger that added it; negative once it is a list of repeats.
+	merger int32
 }
 
 func (n *node) isArray() bool { return n.value.bytes[0] == '[' }
@@ -171,27 +175,34 @@ func (d *Doc) locate(parent ref, path string) ref {
 	return none
 }
 
-// each visits all that path covers: every spelling and repeat of it, keys that go
-// on from it, and the same in each object of an array. It unlinks a node for
-// which visit returns true.
-func (d *Doc) each(parent ref, path string, visit func(ref) (unlink bool)) {
-	if !d.nodes[parent].nests() {
+// reach is how much a path stands for.
+type reach bool
+
+const (
+	exactly  reach = false // every spelling and repeat of it
+	covering reach = true  // also keys that go on from it, and the same in each object of an array
+)
+
+// each visits all within reach of path, and unlinks a node for which visit returns true.
+func (d *Doc) each(parent ref, path string, within reach, visit func(ref) (unlink bool)) {
+	if n := &d.nodes[parent]; !n.nests() || n.isArray() && within == exactly {
 		return
 	}
 	inArray := d.nodes[parent].isArray()
 	for before, i := none, d.children(parent); i != none; i = d.nodes[i].next {
 		if inArray {
-			d.each(i, path, visit)
+			d.each(i, path, within, visit)
 			continue
 		}
-		switch key := d.name(i); relate(key, path) {
-		case same, below:
+		key := d.name(i)
+		switch r := relate(key, path); {
+		case r == same, r == below && within == covering:
 			if visit(i) {
 				d.unlink(before, i)
 				continue
 			}
-		case above:
-			d.each(i, path[len(key)+1:], visit)
+		case r == above:
+			d.each(i, path[len(key)+1:], within, visit)
 		}
 		before = i
 	}

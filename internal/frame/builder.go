@@ -91,6 +91,3 @@ func (b *Builder) Body() Body {
 
 // Reset empties the builder, which goes on to write into buf.
 func (b *Builder) Reset(buf []byte) { *b = Builder{Data: buf[:0]} }
-
-// Renumber changes the first id of an uncompressed body that has one envelope.
-func (b Body) Renumber(first event.ID) { copy(b.Data[1:], first[:]) }

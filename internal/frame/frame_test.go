@@ -91,16 +91,19 @@ func TestJoinedBodiesKeepTheirIDs(t *testing.T) {
 	var shared Builder
 	for _, first := range []event.ID{{1}, {2}} {
 		var b Builder
-		b.Begin(event.NewID(), &event.Envelope{})
-		b.Add(event.Text, 0, []byte("a"))
+		var run Run
+		run.Set(&event.Envelope{})
+		b.Begin(event.ID{}, &event.Envelope{})
+		b.AddWith(event.Text, 0, []byte("a"), AppendMeta(nil, &event.Meta{Host: []byte("h")}))
+		b.Resume(event.ID{}.Add(5), &run)
 		b.Add(event.Text, 0, []byte("b"))
-		b.Body().Renumber(first)
+		b.Body().Rebase(first)
 		shared.Join(b.Body())
 	}
 	got, err := decode(shared.Body().AppendFrame(nil))
 	require.NoError(t, err)
 	require.Len(t, got, 4)
-	for i, want := range []event.ID{{1}, {1, 15: 1}, {2}, {2, 15: 1}} {
+	for i, want := range []event.ID{{1}, {1, 15: 5}, {2}, {2, 15: 5}} {
 		require.Equal(t, want, got[i].ID)
 	}
 }

@@ -114,3 +114,11 @@ func ValueEnd(b []byte, i int) int {
 	}
 	return i
 }
+
+// NumberLen returns the length of the number that b begins with and goes on from, or 0.
+func NumberLen(b []byte) int {
+	if n, err := skipScalar(b, 0); err == nil && b[0] <= '9' {
+		return n
+	}
+	return 0
+}

@@ -3,13 +3,16 @@ package operate
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"math"
 	"sync"
 
 	"spillway/internal/control"
 	"spillway/internal/event"
 	"spillway/internal/frame"
+	"spillway/internal/routing"
 	"spillway/internal/wait"
 	"spillway/spool"
 )
@@ -17,103 +20,199 @@ import (
 // maxInletSize is what one sync carries, unless the queue is small.
 const maxInletSize = 4 << 20
 
-// Inlet gathers events from elsewhere for a destination's queue. They get new
-// frames, keep their ids and count as taken over. It serves one goroutine.
+// Inlet gathers events from elsewhere for a destination. They go through its steps,
+// get new frames, keep their ids and count as taken over. It serves one goroutine.
 type Inlet struct {
 	destination string
-	queue       *spool.Lane
 	fill        spool.Fill
 	waiting     func()
 
-	open    frame.Builder
-	scratch []byte
-	bodies  []frame.Body
-	size    int64
-	entered int64
+	// The steps are looked up again after each Flush, so that a long move follows a reload.
+	table    func() *routing.Table
+	options  routing.EntranceOptions
+	current  *routing.Table
+	entrance *routing.Entrance // nil without steps
+	reader   frame.Reader
+
+	queue, letters gathering
+	filtered       int64 // since the last Flush
+	outcome        Outcome
+	entered        int64
 }
 
-// Inlet opens the queue of a destination of the config.
+// Outcome is what steps have done with events, other than to queue them.
+type Outcome struct {
+	Filtered     int64 `json:"filtered,omitempty"`
+	DeadLettered int64 `json:"dead_lettered,omitempty"`
+}
+
+// Inlet opens a destination of the config.
 func (o *Operator) Inlet(destination string, fill spool.Fill, report control.Reporter) (*Inlet, error) {
+	return o.inlet(destination, fill, routing.EntranceOptions{}, report)
+}
+
+func (o *Operator) inlet(destination string, fill spool.Fill, options routing.EntranceOptions, report control.Reporter) (*Inlet, error) {
 	d, err := o.configured(destination)
 	if err != nil {
 		return nil, err
 	}
-	waiting := sync.OnceFunc(func() { report.Note("waiting for room in the queue of " + destination) })
-	return &Inlet{destination: destination, queue: d.Lanes.Queue, fill: fill, waiting: waiting}, nil
+	in := &Inlet{destination: destination, fill: fill, table: o.Table, options: options}
+	in.queue.lane, in.letters.lane = d.Lanes.Queue, d.Lanes.Dead
+	in.waiting = sync.OnceFunc(func() { report.Note("waiting for room in the queue or the dead letters of " + destination) })
+	in.followConfig()
+	return in, nil
+}
+
+// followConfig keeps the steps of a destination that has left the config.
+func (in *Inlet) followConfig() {
+	if in.table == nil {
+		return
+	}
+	if table := in.table(); table != in.current && table.Has(in.destination) {
+		in.current, in.entrance = table, table.Entrance(in.destination, in.options)
+	}
 }
 
 // Add copies e. Nothing is kept before Flush, which is due when Full says so.
 func (in *Inlet) Add(e *event.Event) {
-	if !in.open.Fits(len(e.Data)+len(e.Fields)+frame.EnvelopeSize(e.Envelope), 1) {
-		in.closeFrame()
+	if in.entrance != nil {
+		e = in.entrance.Pass(e)
 	}
-	in.open.Copy(e)
+	switch {
+	case e == nil:
+		in.filtered++
+	case e.Refusal.Reason != "":
+		in.letters.add(e)
+	default:
+		in.queue.add(e)
+	}
 }
 
-// AddFrame is Add for all events of f, which it does not inflate.
-func (in *Inlet) AddFrame(f frame.Frame) {
-	in.closeFrame()
-	in.keep(frame.Body{Summary: f.Summary, Data: f.Bytes[frame.HeaderSize:]})
+// AddFrame is Add for all events of f, which it inflates only for steps.
+func (in *Inlet) AddFrame(f frame.Frame) error {
+	if in.entrance == nil {
+		in.queue.closeFrame()
+		in.queue.keep(frame.Body{Summary: f.Summary, Data: f.Bytes[frame.HeaderSize:]})
+		return nil
+	}
+	for err := in.reader.Open(f); ; {
+		var e *event.Event
+		if err == nil {
+			e, err = in.reader.Next()
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		in.Add(e)
+	}
 }
 
 // enterAll is AddFrame and Flush for any number of frames.
 func (in *Inlet) enterAll(ctx context.Context, frames []frame.Frame) error {
 	for _, f := range frames {
-		if in.AddFrame(f); in.Full() {
-			if err := in.Flush(ctx); err != nil {
-				return err
-			}
+		err := in.AddFrame(f)
+		if err == nil && in.Full() {
+			err = in.Flush(ctx)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return in.Flush(ctx)
 }
 
-func (in *Inlet) closeFrame() {
-	if in.open.Events() == 0 {
-		return
-	}
-	if in.scratch == nil {
-		in.scratch = make([]byte, frame.ScratchSize(frame.TargetSize))
-	}
-	in.keep(in.open.Body().Compress(in.queue.Codec(), in.scratch))
-	in.open.Reset(in.open.Data)
-}
-
-func (in *Inlet) keep(body frame.Body) {
-	body.Data = bytes.Clone(body.Data)
-	in.bodies, in.size = append(in.bodies, body), in.size+int64(body.FrameSize())
-}
-
 // Full reports whether enough has been added for one Flush.
-func (in *Inlet) Full() bool { return in.size >= min(maxInletSize, in.queue.MaxSize()/8) }
+func (in *Inlet) Full() bool {
+	const maxFiltered = 100_000 // so that progress is told, and an interrupt heard
+	return in.queue.full() || in.letters.full() || in.filtered >= maxFiltered
+}
 
-// Entered is the number of events that Flush has made durable.
+// Entered is the number of events that Flush has made durable in the queue.
 func (in *Inlet) Entered() int64 { return in.entered }
 
-// Flush is the one way by which events enter a queue from elsewhere. It returns nil
-// once all that was added is durable, and as safe as the queue's mode asks.
+// Outcome is what has become of the other events that Flush has dealt with.
+func (in *Inlet) Outcome() Outcome { return in.outcome }
+
+// Flush is the one way by which events enter a destination from elsewhere. It returns
+// nil once all that was added is durable, and as safe as the queue's mode asks.
 // Either way the inlet is then empty.
 func (in *Inlet) Flush(ctx context.Context) error {
-	in.closeFrame()
-	bodies := in.bodies
-	if in.bodies, in.size = nil, 0; len(bodies) == 0 {
+	queued, letters, filtered := in.queue.take(), in.letters.take(), in.filtered
+	in.filtered = 0
+	err := in.write(ctx, in.queue.lane, queued, &in.entered)
+	if err != nil {
+		return fmt.Errorf("the queue of %s: %w", in.destination, err)
+	} else if err = in.write(ctx, in.letters.lane, letters, &in.outcome.DeadLettered); err != nil {
+		return fmt.Errorf("the dead letters of %s: %w", in.destination, err)
+	}
+	if in.outcome.Filtered += filtered; in.entrance != nil {
+		in.entrance.Record()
+	}
+	in.followConfig()
+	return nil
+}
+
+func (in *Inlet) write(ctx context.Context, lane *spool.Lane, bodies []frame.Body, durable *int64) error {
+	if len(bodies) == 0 {
 		return nil
 	}
-	room, err := in.queue.ReserveMoved(ctx, bodies, in.fill, in.waiting)
+	room, err := lane.ReserveMoved(ctx, bodies, in.fill, in.waiting)
 	if err != nil {
-		return fmt.Errorf("the queue of %s: %w", in.destination, err)
+		return err
 	}
 	commit := room.Commit()
-	if err = commit.Wait(); err == nil {
-		for _, body := range bodies {
-			in.entered += int64(body.Events)
-		}
-		settling, cancel := wait.Grace(ctx, spool.Grace)
-		defer cancel()
-		err = commit.WaitSafe(settling, math.MaxInt64)
+	if err := commit.Wait(); err != nil {
+		return err
 	}
-	if err != nil {
-		return fmt.Errorf("the queue of %s: %w", in.destination, err)
+	for _, body := range bodies {
+		*durable += int64(body.Events)
 	}
-	return nil
+	if lane != in.queue.lane {
+		in.queue.lane.Bypass(room)
+	}
+	settling, cancel := wait.Grace(ctx, spool.Grace)
+	defer cancel()
+	return commit.WaitSafe(settling, math.MaxInt64)
+}
+
+// gathering is the frames that one lane gets at the next Flush.
+type gathering struct {
+	lane    *spool.Lane
+	open    frame.Builder
+	scratch []byte
+	bodies  []frame.Body
+	size    int64
+}
+
+func (g *gathering) add(e *event.Event) {
+	if !g.open.Fits(len(e.Data)+len(e.Fields)+frame.EnvelopeSize(e.Envelope), 1) {
+		g.closeFrame()
+	}
+	g.open.Copy(e)
+}
+
+func (g *gathering) closeFrame() {
+	if g.open.Events() == 0 {
+		return
+	}
+	if g.scratch == nil {
+		g.scratch = make([]byte, frame.ScratchSize(frame.TargetSize))
+	}
+	g.keep(g.open.Body().Compress(g.lane.Codec(), g.scratch))
+	g.open.Reset(g.open.Data)
+}
+
+func (g *gathering) keep(body frame.Body) {
+	body.Data = bytes.Clone(body.Data)
+	g.bodies, g.size = append(g.bodies, body), g.size+int64(body.FrameSize())
+}
+
+func (g *gathering) full() bool { return g.size >= min(maxInletSize, g.lane.MaxSize()/8) }
+
+func (g *gathering) take() (bodies []frame.Body) {
+	g.closeFrame()
+	bodies, g.bodies, g.size = g.bodies, nil, 0
+	return bodies
 }

@@ -18,6 +18,10 @@ type MoveRequest struct {
 	// To may be empty for dead letters, which then go to their own queue.
 	To     string `json:"to,omitempty"`
 	DryRun bool   `json:"dry_run,omitempty"`
+	// Steps is a list of them in YAML, with nothing left to read in. They come before those of To.
+	Steps string `json:"steps,omitempty"`
+	// Show is how many events a dry run with steps passes on, as Mendings.
+	Show int `json:"show,omitempty"`
 }
 
 // Move implements the operation.
@@ -32,11 +36,20 @@ func (o *Operator) Move(ctx context.Context, r MoveRequest, report control.Repor
 	} else if to == r.Destination {
 		return result, errors.New("--to must name another destination")
 	}
-	inlet, err := o.Inlet(to, fill, report)
+	options, err := r.entrance(to)
+	if err != nil {
+		return result, err
+	}
+	inlet, err := o.inlet(to, fill, options, report)
 	if err != nil {
 		return result, fmt.Errorf("%w; --to names one to send the events to", err)
 	}
 	if r.DryRun {
+		if inlet.entrance != nil && r.Show > 0 {
+			if err := preview(ctx, stock, r, inlet.entrance, report); err != nil {
+				return result, err
+			}
+		}
 		return o.count(ctx, stock, r.Selection, report)
 	}
 	result, err = o.take(ctx, stock, r.Selection, report, taker{
@@ -47,8 +60,9 @@ func (o *Operator) Move(ctx context.Context, r MoveRequest, report control.Repor
 		},
 		frames: func(frames []frame.Frame) error { return inlet.enterAll(ctx, frames) },
 	})
+	result.Outcome = inlet.Outcome()
 	o.log.Info("an operator has moved events", "from", stock.String(), "to", to, "events", result.Events)
-	if both := inlet.Entered() - result.Events; err != nil && both > 0 {
+	if both := inlet.Entered() + result.DeadLettered + result.Filtered - result.Events; err != nil && both > 0 {
 		err = fmt.Errorf("moved %d events, and %d more are in both places: %w", result.Events, both, err)
 	} else if err != nil {
 		err = fmt.Errorf("moved %d events, and the rest are where they were: %w", result.Events, err)
@@ -79,7 +93,9 @@ func (m *mover) run() error {
 
 func (m *mover) add(f spool.Stored) error {
 	if m.progress(); !m.selection.DeadLetters && f.Left == f.Events {
-		m.inlet.AddFrame(f.Frame)
+		if err := m.inlet.AddFrame(f.Frame); err != nil {
+			return err
+		}
 		m.gathered = f.AppendRun(m.gathered, 0, f.Left)
 	} else if err := f.Each(func(i int, e *event.Event) error { return m.addEvent(f, i, e) }); err != nil {
 		return err
@@ -95,9 +111,7 @@ func (m *mover) add(f spool.Stored) error {
 
 func (m *mover) addEvent(f spool.Stored, index int, e *event.Event) error {
 	if m.matches(e) {
-		anew, envelope := *e, *e.Envelope
-		anew.Envelope, envelope.Refusal = &envelope, event.Refusal{}
-		m.inlet.Add(&anew)
+		m.inlet.Add(withoutRefusal(e))
 		m.gathered = f.AppendRun(m.gathered, index, index+1)
 	}
 	return nil

@@ -21,6 +21,7 @@ import (
 
 	"spillway/internal/broker"
 	"spillway/internal/control"
+	"spillway/internal/routing"
 	"spillway/spool"
 )
 
@@ -48,6 +49,9 @@ type Destination struct {
 
 // Operator acts on one node, or reads one directory.
 type Operator struct {
+	// Table returns the steps in force. It is set before Start, by a node that has any.
+	Table func() *routing.Table
+
 	spool *spool.Spool
 	log   *slog.Logger
 

@@ -48,6 +48,18 @@ type Meta struct {
 	DocumentID string    `json:"document_id,omitempty"`
 	Pipeline   string    `json:"pipeline,omitempty"`
 	Action     string    `json:"action,omitempty"`
+	Routing    string    `json:"routing,omitempty"`
+	Tag        string    `json:"tag,omitempty"`
+}
+
+// MetaOf returns e's metadata.
+func MetaOf(e *event.Event) Meta {
+	var m event.Meta
+	frame.ParseMeta(&m, e.Fields)
+	return Meta{
+		m.Time.UTC(), string(m.Host), string(m.Source), string(m.Sourcetype), string(m.Indexed),
+		string(m.Index), string(m.DocumentID), string(m.Pipeline), string(m.Action), string(m.Routing), string(m.Tag),
+	}
 }
 
 // printer passes events to a reporter.
@@ -65,8 +77,6 @@ func (p *printer) print(e *event.Event) error {
 		p.line = p.json.Append(p.line[:0], e)
 		return p.report.Item(p.line)
 	}
-	var m event.Meta
-	frame.ParseMeta(&m, e.Fields)
 	id := e.ID.String()
 	if p.beforeIDs {
 		id = ""
@@ -74,10 +84,7 @@ func (p *printer) print(e *event.Event) error {
 	head, err := json.Marshal(Record{
 		ID: id, Source: e.Source, Received: e.Received.UTC(), Peer: e.Peer.Unmap(),
 		Refused: e.Refusal.At.UTC(), Reason: e.Refusal.Reason, Status: e.Refusal.Status, Detail: e.Refusal.Detail,
-		Meta: Meta{
-			m.Time.UTC(), string(m.Host), string(m.Source), string(m.Sourcetype), string(m.Indexed),
-			string(m.Index), string(m.DocumentID), string(m.Pipeline), string(m.Action),
-		},
+		Meta: MetaOf(e),
 	})
 	if err != nil {
 		return err

@@ -53,6 +53,8 @@ type Result struct {
 	Problems int `json:"problems"`
 	// StreamFrames are in an external cluster, and not among Events.
 	StreamFrames int64 `json:"stream_frames,omitempty"`
+	// Outcome is of a move. Its events are among Events.
+	Outcome
 }
 
 // pass is a sweep whose progress and findings are reported.

@@ -28,7 +28,7 @@ func StartSource(t testing.TB, source gateway.Source, laneSettings string, maxIn
 	s := &Source{Disk: memdisk.New()}
 	s.Lane = Spool(t, s.Disk, map[string]spool.Settings{"out": *Settings[spool.Settings](t, laneSettings)}).Lanes("out").Queue
 	s.Tap = NewTap(t, s.Lane)
-	s.Gateway = gateway.New(gateway.Options{Lanes: []*spool.Lane{s.Lane}, MaxInFlight: maxInFlight, Ready: func() error { return nil }, Log: Log})
+	s.Gateway = gateway.New(gateway.Options{Layout: gateway.Layout{Destinations: []gateway.Destination{{Lanes: spool.Lanes{Queue: s.Lane}}}}, MaxInFlight: maxInFlight, Ready: func() error { return nil }, Log: Log})
 	s.Intake = s.Gateway.NewIntake("in")
 	var err error
 	s.Listener, err = source.Listen(s.Intake)

@@ -1,0 +1,99 @@
+package steps
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"hash"
+
+	"github.com/cespare/xxhash/v2"
+
+	"spillway/internal/config"
+	"spillway/internal/event"
+	"spillway/internal/fields"
+)
+
+// Sample keeps a share of events. With By, it keeps all or none of those that agree in
+// these fields, on every node and in every release.
+type Sample struct {
+	OneIn int           `yaml:"one_in" required:"true" min:"1" shorthand:"true"`
+	By    []fields.Path `yaml:"by" single:"true"`
+}
+
+func (s *Sample) newAction(name string) action {
+	var digest xxhash.Digest
+	var values []byte
+	seed := xxhash.Sum64String(name) // so that one sample of another is not the same events
+	return actionFunc(func(d *fields.Doc) error {
+		digest.Reset()
+		if !hashFields(&digest, d, s.By, &values) {
+			id := d.ID()
+			digest.ResetWithSeed(seed)
+			_, _ = digest.Write(id[:]) // a hash never fails
+		}
+		if digest.Sum64()%uint64(s.OneIn) != 0 {
+			return errFiltered
+		}
+		return nil
+	})
+}
+
+// hashFields tells where each value ends and which are absent, and reports whether any is not.
+func hashFields(h hash.Hash, d *fields.Doc, paths []fields.Path, scratch *[]byte) (found bool) {
+	for i := range paths {
+		value := d.Get(&paths[i])
+		text, length := d.Text(value), uint64(0)
+		if value.Type() != fields.Null {
+			found, length = true, uint64(len(text))+1
+		}
+		*scratch = binary.BigEndian.AppendUint64((*scratch)[:0], length)
+		h.Write(*scratch)
+		h.Write(text)
+	}
+	return found
+}
+
+// Fingerprint sets a field to a hash of others, or of the whole event.
+type Fingerprint struct {
+	Of   []fields.Path `yaml:"of" single:"true"`
+	Into Target        `yaml:"into" default:"meta.id"`
+	Key  config.Secret `yaml:"key"`
+}
+
+// hashSize is the part of a SHA-256 that is written.
+const hashSize = 16
+
+var (
+	errNothingToHash = errors.New("all the fields that it is of are absent")
+	idPath           = fields.MustPath("meta.id")
+	actionPath       = fields.MustPath("meta.action")
+)
+
+func newHash(key config.Secret) hash.Hash {
+	if key == "" {
+		return sha256.New()
+	}
+	return hmac.New(sha256.New, []byte(key))
+}
+
+func (f *Fingerprint) newAction(string) action {
+	h, isID := newHash(f.Key), f.Into.String() == idPath.String()
+	once := fields.Text([]byte(event.CreateOnce))
+	var scratch []byte
+	return actionFunc(func(d *fields.Doc) error {
+		if h.Reset(); len(f.Of) == 0 {
+			h.Write(d.Text(d.Whole()))
+		} else if !hashFields(h, d, f.Of, &scratch) {
+			return errNothingToHash // such events would all be taken for one
+		}
+		if isID && creates(d.Text(d.Get(&actionPath))) {
+			_ = d.Set(&actionPath, once) // text is never refused
+		}
+		scratch = h.Sum(scratch[:0])
+		return d.Set(&f.Into.Path, fields.Text(d.Keep(hex.AppendEncode(d.Spare(), scratch[:hashSize]))))
+	})
+}
+
+func creates(action []byte) bool { return len(action) == 0 || string(action) == "create" }
