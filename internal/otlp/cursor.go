@@ -2,6 +2,8 @@ package otlp
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 
 	"spillway/internal/jsonscan"
 )
@@ -41,6 +43,10 @@ func (c *cursor) more() bool {
 // text returns a string as it is written, with its quotes.
 func (c *cursor) text() []byte {
 	c.peek()
+	return c.restOfText()
+}
+
+func (c *cursor) restOfText() []byte {
 	start := c.i
 	for c.i++; ; {
 		c.i += bytes.IndexByte(c.b[c.i:], '"') + 1
@@ -83,6 +89,37 @@ func (c *cursor) skip() []byte {
 }
 
 func unquote(value []byte) []byte { return value[1 : len(value)-1] }
+
+// usualEscapes must not have the backslash, which restOfText would count.
+var usualEscapes = [256]byte{'"': '"', 'n': '\n', 't': '\t'}
+
+// appendText is that function for the next value. A body is often JSON or a stack
+// trace, with an escape every few bytes, so the usual ones are undone while its end is found.
+func (c *cursor) appendText(dst []byte, tag uint64) []byte {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	c.peek()
+	b := c.b[c.i+1:]
+	if plain := b[:bytes.IndexByte(b, '"')]; bytes.IndexByte(plain, '\\') < 0 {
+		c.i += len(plain) + len(`""`)
+		return appendSized(dst, tag, plain)
+	}
+	dst, start := begin(dst, tag)
+	for len(b) > 8 {
+		word := binary.LittleEndian.Uint64(b)
+		n := bits.TrailingZeros64((((word^'"'*ones)-ones)|((word^'\\'*ones)-ones))&^word&highs) / 8
+		dst = binary.LittleEndian.AppendUint64(dst, word)
+		if dst, b = dst[:len(dst)-8+n], b[n:]; n == 8 {
+			continue
+		}
+		if b[0] == '"' || usualEscapes[b[1]] == 0 {
+			break
+		}
+		dst, b = append(dst, usualEscapes[b[1]]), b[2:]
+	}
+	// The byte before the rest stands in for an opening quote.
+	c.i = len(c.b) - len(b) - 1
+	return end(jsonscan.AppendUnquoted(dst, c.restOfText()), start)
+}
 
 // appendText appends a JSON string as a string field.
 func appendText(dst []byte, tag uint64, quoted []byte) []byte {

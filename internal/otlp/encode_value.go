@@ -62,7 +62,7 @@ func appendValue(dst []byte, tag uint64, in *cursor) []byte {
 	dst, start := begin(dst, tag)
 	switch in.peek() {
 	case '"':
-		dst = appendText(dst, valueString, in.text())
+		dst = in.appendText(dst, valueString)
 	case '{':
 		dst = appendObject(dst, in)
 	case '[':

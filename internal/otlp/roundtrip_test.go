@@ -30,7 +30,7 @@ func (g generator) text() string {
 	if g.IntN(100) == 0 {
 		return strings.Repeat(pick(g, "é\n", "x", "\x01", "😀a"), g.IntN(9000))
 	}
-	return pick(g, "", "k", "service.name", "body", "resource", "$bytes", "$$binary", "$double", "$other", "NaN", `"\`, `\\`, "{[,:]}",
+	return pick(g, "", "k", "service.name", "body", "resource", "$bytes", "$$binary", "$double", "$other", "NaN", `"\`, `\\`, "{[,:]}", "{\"a\":\"b\",\"long key\":\"\\\"}\n\tat f\n",
 		"\x00\x1b\x7f\u0085\u2028", "héllo 😀 \ufffd", strings.Repeat("long ", 30))
 }
 

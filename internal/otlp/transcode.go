@@ -201,7 +201,7 @@ func (t *transcoder) value(f *field) {
 	case first != '"':
 		ok = false
 	case f.form == asText:
-		t.out = appendText(t.out, f.tag, t.text())
+		t.out = t.appendText(t.out, f.tag)
 	default:
 		ok = t.binary(f, t.unescaped(t.text()))
 	}
