@@ -170,6 +170,16 @@ func TestAWaitForRoomDoesNotCountAsTheSendersSilence(t *testing.T) {
 	require.Equal(t, 2*time.Second, s.listened)
 }
 
+func TestHalfALineOutwaitsFlushAfterOnlyWhileOtherTextFlows(t *testing.T) {
+	flowing := streams{flushAfter: 10 * time.Second, listened: time.Minute, heard: time.Minute}
+	stuck := streams{flushAfter: 10 * time.Second, listened: time.Minute}
+	half := &tail{text: []byte("ha"), heardAt: time.Now()}
+	require.False(t, flowing.isOverdue(half))
+	require.True(t, stuck.isOverdue(half))
+	require.True(t, flowing.isOverdue(&tail{text: half.text, heardAt: time.Now().Add(-maxLineWait)}))
+	require.True(t, flowing.isOverdue(&tail{text: []byte("a\n"), lines: lines{line: 2}, heardAt: time.Now()}))
+}
+
 func TestALineCanHaveItsOwnTime(t *testing.T) {
 	t.Parallel()
 	r := start(t, "auto_extract_timestamp: true\ntimezone: Asia/Tokyo")

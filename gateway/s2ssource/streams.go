@@ -14,6 +14,8 @@ const (
 	tailRoom = 1 << 20
 	// sweeps is how often within flush_after the tails are looked at.
 	sweeps = 10
+	// maxLineWait is well inside the five minutes that a forwarder waits for an acknowledgement.
+	maxLineWait = 2 * time.Minute
 )
 
 // piece describes the text of one frame or record.
@@ -33,7 +35,8 @@ type tail struct {
 	text    []byte // a buffer of the hold
 	meta    []byte // of the chunk in which it began
 	held    []heldID
-	heard   time.Duration
+	heard   time.Duration // as listened counts
+	heardAt time.Time
 	counted int // of text, in the memory of streams
 	charged int
 }
@@ -55,12 +58,13 @@ type streams struct {
 	// listened is the time in which the sender could have been heard. A long gap
 	// may be the node's own wait for room, so it counts for little.
 	listened time.Duration
+	heard    time.Duration // when any text last came
 	swept    time.Time
 }
 
 // take is given all of a piece's text, in one part or several.
 func (s *streams) take(p *piece, text []byte, isLast bool) error {
-	if p.whole {
+	if s.heard = s.listened; p.whole {
 		return addEvent(s.conn, text, p.meta, !isLast)
 	}
 	if len(text) == 0 {
@@ -92,7 +96,7 @@ func (s *streams) take(p *piece, text []byte, isLast bool) error {
 	if t == nil {
 		t = s.begin(p.stream)
 	}
-	if t.lines, t.heard = at, s.listened; used >= waiting {
+	if t.lines, t.heard, t.heardAt = at, s.listened, time.Now(); used >= waiting {
 		t.meta = append(t.meta[:0], p.meta...)
 	}
 	return cmp.Or(s.keep(p.stream, t, text, used), s.limit())
@@ -220,11 +224,18 @@ func (s *streams) tick() error {
 	}
 	s.listened, s.swept = s.listened+min(time.Since(s.swept), 2*step), time.Now()
 	for stream, t := range s.tails {
-		if s.listened-t.heard > s.flushAfter {
+		if s.isOverdue(t) {
 			if err := s.end(stream, true); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// isOverdue spares half a line while other text flows: the forwarder is then not
+// stuck, and is likely to come back to that file.
+func (s *streams) isOverdue(t *tail) bool {
+	spared := t.line < len(t.text) && s.listened-s.heard <= s.flushAfter && time.Since(t.heardAt) < maxLineWait
+	return s.listened-t.heard > s.flushAfter && !spared
 }
