@@ -27,7 +27,8 @@ type rig struct {
 	*gateway.Intake
 	gateway *gateway.Gateway
 	disk    *memdisk.Disk
-	lanes   []*spool.Lane
+	lanes   []*spool.Lane // the queues
+	all     []spool.Lanes
 }
 
 // start makes a lane for each of the given queue settings.
@@ -40,6 +41,7 @@ func start(t *testing.T, queues ...string) *rig {
 	s := testkit.Spool(t, r.disk, destinations)
 	var layout gateway.Layout
 	for i := range queues {
+		r.all = append(r.all, s.Lanes(fmt.Sprint(i)))
 		layout.Destinations = append(layout.Destinations, gateway.Destination{Lanes: s.Lanes(fmt.Sprint(i))})
 		r.lanes = append(r.lanes, s.Lanes(fmt.Sprint(i)).Queue)
 	}

@@ -1,6 +1,8 @@
 package fields
 
 import (
+	"bytes"
+
 	"spillway/internal/event"
 	"spillway/internal/jsonscan"
 )
@@ -37,20 +39,52 @@ func (d *Doc) Mask(m Masker) {
 // maskLine masks an event that is still a line as one text, header and all, and
 // reports whether that leaves nothing to do for its fields.
 func (d *Doc) maskLine(m Masker) (done bool) {
+	if !d.settleLine() {
+		return false
+	} else if d.event.Kind == event.Value {
+		d.event.Data, _ = d.maskWritten(nil, trimJSON(d.event.Data), m)
+		return true
+	}
+	line := d.editText(d.event.Data, m)
+	if d.event.Kind == event.Syslog && d.breaksHeader(line) {
+		// Stars are no host in RFC 3164. Masked field by field, the line is written in RFC 5424.
+		if d.maskNode(d.tree(), m); !d.settleLine() {
+			return false
+		}
+		line = d.editText(d.event.Data, m)
+	}
+	d.event.Data, d.hasMessage = line, false
+	return d.event.Kind != event.Syslog || !m.Anchored()
+}
+
+// settleLine makes the event the line that its edits have led to, if there is one.
+func (d *Doc) settleLine() bool {
 	if d.edited() {
 		if d.result = d.event; !d.writeLine() {
 			return false
 		}
 		d.event.Data, d.event.Flags = d.Keep(append(d.Spare(), d.result.Data...)), d.result.Flags
 	}
-	if d.root, d.hasMessage = none, false; d.event.Kind == event.Value {
-		d.event.Data, _ = d.maskWritten(nil, trimJSON(d.event.Data), m)
-		return true
+	d.root, d.hasMessage = none, false
+	return true
+}
+
+func (d *Doc) editText(text []byte, m Masker) []byte {
+	if edits := m.Edits(nil, text); len(edits) > 0 {
+		return d.apply(text, edits)
 	}
-	if edits := m.Edits(nil, d.event.Data); len(edits) > 0 {
-		d.event.Data = d.apply(d.event.Data, edits)
+	return text
+}
+
+// breaksHeader reports whether line has no host or no app where the event has one.
+func (d *Doc) breaksHeader(line []byte) bool {
+	if bytes.Equal(line, d.event.Data) {
+		return false
 	}
-	return d.event.Kind != event.Syslog || !m.Anchored()
+	was := d.parsed().Header
+	d.message.Parse(line, d.event.Envelope)
+	d.hasMessage = false
+	return len(was.Host) > 0 && len(d.message.Host) == 0 || len(was.App) > 0 && len(d.message.App) == 0
 }
 
 // MaskField masks all that p covers, and blots what it changes out of the text that

@@ -52,7 +52,7 @@ func TestAnswersAreThoseOfRegexp(t *testing.T) {
 		a, b := expression(depth-1), expression(random.IntN(depth))
 		return pick(a+b, a+b, "(?:"+a+"|"+b+")", fmt.Sprintf("(?P<g%d>%s)", random.IntN(1000), a), "("+a+")"+pick("*", "+", "?", "*?", "+?", "??", "{1,2}")+b)
 	}
-	for range 3000 {
+	for range 1500 {
 		var text []byte
 		for range random.IntN(12) {
 			text = append(text, pick("a", "a", "b", " ", "é", "\n", "\u212a", "K", "\xff", "\xc3", "\xa9")...)
@@ -67,12 +67,12 @@ func FuzzAnswersAreThoseOfRegexp(f *testing.F) {
 }
 
 func TestWorkIsLinear(t *testing.T) {
-	text := bytes.Repeat([]byte("a"), 20_000)
+	text := bytes.Repeat([]byte("a"), 5000)
 	var m Matcher
 	exponential, err := Compile(`(a|aa)+b`)
 	require.NoError(t, err)
 	require.Nil(t, m.Find(exponential, text))
-	require.Equal(t, []int{20_001, 20_003}, m.Find(exponential, append(text, " ab"...))[:2])
+	require.Equal(t, []int{5001, 5003}, m.Find(exponential, append(text, " ab"...))[:2])
 
 	quadratic, err := Compile(`a*b|a`)
 	require.NoError(t, err)

@@ -133,7 +133,11 @@ func (x *dissector) split(text []byte) bool {
 		if n < 0 {
 			return false
 		}
-		x.spans = append(x.spans, span{at, at + n})
+		end := at + n
+		for p.padded && end > at && text[end-1] == p.until[0] {
+			end--
+		}
+		x.spans = append(x.spans, span{at, end})
 		for at += n + len(p.until); p.padded && bytes.HasPrefix(text[at:], p.until); {
 			at += len(p.until)
 		}

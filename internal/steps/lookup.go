@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"spillway/internal/config"
 	"spillway/internal/fields"
@@ -74,7 +76,7 @@ func (l *Lookup) index(sheet *sheet, keyColumn int, added []int) error {
 	first := map[string]*row{}
 	for i := range sheet.rows {
 		r := &sheet.rows[i]
-		key := string(l.fold([]byte(r.cells[keyColumn])))
+		key := string(l.appendKey(nil, []byte(r.cells[keyColumn])))
 		if other := first[key]; other != nil && slices.ContainsFunc(added, func(c int) bool { return r.cells[c] != other.cells[c] }) {
 			return fmt.Errorf("lines %d and %d have the same %s, and differ", other.line, r.line, sheet.header[keyColumn])
 		} else if key == "" {
@@ -91,18 +93,27 @@ func (l *Lookup) index(sheet *sheet, keyColumn int, added []int) error {
 	return nil
 }
 
-func (l *Lookup) fold(key []byte) []byte {
+func (l *Lookup) appendKey(dst, key []byte) []byte {
 	if key = bytes.TrimSpace(key); l.IgnoreCase {
-		return bytes.ToLower(key)
+		return appendLower(dst, key)
 	}
-	return key
+	return append(dst, key...)
 }
 
 func (l *Lookup) apply(d *fields.Doc) (failure error) {
-	for i, value := range l.rows[string(l.fold(d.Text(d.Get(&l.By))))] {
+	key := d.Text(d.Get(&l.By))
+	for i, value := range l.rows[string(d.Keep(l.appendKey(d.Spare(), key)))] {
 		if value.Exists() {
 			failure = cmp.Or(failure, d.Set(&l.targets[i], value))
 		}
 	}
 	return failure
+}
+
+func appendLower(dst, text []byte) []byte {
+	for len(text) > 0 {
+		c, size := utf8.DecodeRune(text)
+		dst, text = utf8.AppendRune(dst, unicode.ToLower(c)), text[size:]
+	}
+	return dst
 }

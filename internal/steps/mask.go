@@ -288,7 +288,7 @@ func appendCanonical(dst, secret []byte) []byte {
 	case isAll(findCards(found[:0], secret)):
 		return slices.DeleteFunc(append(dst, secret...), func(c byte) bool { return c-'0' > 9 })
 	case isAll(findEmails(found[:0], secret)):
-		return append(dst, bytes.ToLower(secret)...)
+		return appendLower(dst, secret)
 	}
 	return append(dst, secret...)
 }

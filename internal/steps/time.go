@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -133,10 +134,15 @@ var unitsByDigits = [21]time.Duration{10: time.Second, 13: time.Millisecond, 16:
 
 func (r *timeReader) parse(layout, text string) time.Time {
 	t, err := timefmt.ParseInLocation(text, layout, r.Zone.Location)
-	if err != nil {
+	if err != nil || t.Day() <= 3 && hasLostDay(text, timefmt.Format(t, layout)) {
 		return time.Time{}
 	}
 	return t
+}
+
+// hasLostDay tells a day that its month lacks, which the library carries into the next.
+func hasLostDay(text, rewritten string) bool {
+	return slices.ContainsFunc([]string{"29", "30", "31"}, func(day string) bool { return strings.Count(text, day) > strings.Count(rewritten, day) })
 }
 
 func (r *timeReader) inNearestYear(layout string, text []byte) (nearest time.Time) {
