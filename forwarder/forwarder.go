@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"spillway/internal/broker"
+	"spillway/internal/frame"
 	"spillway/internal/wait"
 	"spillway/spool"
 )
@@ -29,6 +30,8 @@ type Options struct {
 	// waiting by an outage or a pause.
 	Stalled     func()
 	StartPaused bool
+	// Tap, if set, is shown each frame that is taken up.
+	Tap func(...frame.Body)
 }
 
 // Forwarder is the workers of one destination.

@@ -89,6 +89,9 @@ func (w *worker) bodySize(size int) int {
 }
 
 func (w *worker) add(d *broker.Delivery) error {
+	if w.Tap != nil {
+		w.Tap(frame.Body{Summary: d.Summary, Data: d.Bytes[frame.HeaderSize:]})
+	}
 	b := w.batch
 	// A cluster repeats all of a frame if any of it is unconfirmed, so frames stay whole if they can.
 	if size := w.likelySize(d); size <= int(w.limits.MaxSize) && d.Events <= w.limits.MaxEvents &&

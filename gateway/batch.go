@@ -31,6 +31,7 @@ type Batch struct {
 	routed  *routed  // if steps or conditions have a say
 
 	events, bytes int
+	credited      int // events that their sender's count has
 }
 
 // NewBatch returns an empty batch whose memory is charged to hold.
@@ -41,12 +42,20 @@ func (in *Intake) NewBatch(hold *Hold) *Batch {
 // From says who sent the events that are added next, and that they arrive now.
 // Zone is the sender's time zone, where the protocol needs one.
 func (b *Batch) From(peer netip.Addr, zone string) {
+	b.creditSender()
 	b.envelope.Received, b.envelope.Peer, b.envelope.Zone = time.Now(), peer.Unmap().WithZone(""), zone
 	for i := range b.streams {
 		b.streams[i].next = noRun
 	}
 	if b.routed != nil {
 		b.routed.run.Set(&b.envelope)
+	}
+}
+
+func (b *Batch) creditSender() {
+	if b.events > b.credited {
+		b.intake.Senders.add(b.envelope.Peer, b.events-b.credited, b.envelope.Received)
+		b.credited = b.events
 	}
 }
 
@@ -90,6 +99,9 @@ func (b *Batch) Add(kind event.Kind, flags event.Flags, data []byte) error {
 func (b *Batch) AddWith(kind event.Kind, flags event.Flags, data, fields []byte) error {
 	if b.plan == nil {
 		b.begin()
+	}
+	if b.intake.tap.IsTapped() {
+		b.intake.tap.Event(kind, flags, data, fields, &b.envelope)
 	}
 	if s := b.plain; s != nil {
 		if size := len(data) + len(fields) + frame.EventOverhead; s.next == noRun || !s.hasRoom(size) {
@@ -162,9 +174,11 @@ func (b *Batch) seal() (writes []write, err error) {
 		if err := s.seal(key); err != nil {
 			return nil, err
 		}
-		for _, lanes := range b.plan.outlets[i].lanes {
+		for j, lanes := range b.plan.outlets[i].lanes {
 			if s.events > 0 {
-				writes = append(writes, write{lanes.Queue, s.bodiesFor(lanes.Queue), s.events, lanes.Queue})
+				bodies := s.bodiesFor(lanes.Queue)
+				b.plan.outlets[i].taps[j].Bodies(bodies...)
+				writes = append(writes, write{lanes.Queue, bodies, s.events, lanes.Queue})
 			}
 		}
 	}

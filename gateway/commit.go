@@ -117,6 +117,7 @@ func (b *Batch) start() []write {
 }
 
 func (b *Batch) count() {
+	b.creditSender()
 	b.intake.Events.Add(int64(b.events))
 	b.intake.Bytes.Add(int64(b.bytes))
 	if b.routed != nil {

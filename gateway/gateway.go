@@ -10,6 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"spillway/internal/event"
+	"spillway/internal/tap"
+
 	"golang.org/x/time/rate"
 )
 
@@ -31,6 +34,7 @@ type Listener interface {
 type Options struct {
 	Layout      Layout
 	MaxInFlight int64
+	Taps        *tap.Hub // nil for none
 	// Ready returns why the node is not ready, or nil.
 	Ready func() error
 	Log   *slog.Logger
@@ -43,14 +47,16 @@ type Gateway struct {
 	turns      chan struct{} // of large events with the routes
 	lostAtStop atomic.Int64
 
-	plan          atomic.Pointer[plan]
-	reconfiguring sync.Mutex
+	plan            atomic.Pointer[plan]
+	reconfiguring   sync.Mutex
+	smallestAtStart int
 }
 
 // New returns a gateway.
 func New(options Options) *Gateway {
 	g := &Gateway{options: options, budget: newBudget(options.MaxInFlight), turns: newTurns()}
-	g.plan.Store(newPlan(options.Layout, nil))
+	g.plan.Store(newPlan(options.Layout, nil, options.Taps))
+	g.smallestAtStart = g.plan.Load().smallestLane
 	return g
 }
 
@@ -65,9 +71,12 @@ func (g *Gateway) LostAtStop() int64 { return g.lostAtStop.Load() }
 type Intake struct {
 	Counters
 	Log *slog.Logger
+	// Predecessor is for Listen alone; see Renewable.
+	Predecessor Listener
 
 	gateway *Gateway
 	name    string
+	tap     *tap.Point
 	last    atomic.Pointer[sourcePlan]
 	logOnce [len(Reasons)]rate.Sometimes
 }
@@ -101,7 +110,7 @@ var Reasons = [...]string{"malformed", "unauthorized", "too_large", "timeout", "
 
 // NewIntake returns the intake for the source of that name.
 func (g *Gateway) NewIntake(name string) *Intake {
-	in := &Intake{Log: g.options.Log.With("source", name), gateway: g, name: name}
+	in := &Intake{Log: g.options.Log.With("source", name), gateway: g, name: name, tap: g.options.Taps.Source(name)}
 	in.last.Store(g.plan.Load().forSource(name))
 	for i := range in.logOnce {
 		in.logOnce[i].Interval = 10 * time.Second
@@ -136,6 +145,12 @@ func (in *Intake) Refused(reason Reason, sender string, cause error) {
 // StreamLimits keep a source that cannot refuse a sender from building a batch
 // that no lane could hold: it commits at batchSize, and cuts events at eventSize.
 func (in *Intake) StreamLimits() (batchSize, eventSize int) {
-	smallest := in.gateway.plan.Load().smallestLane
+	smallest := in.gateway.smallestAtStart
 	return min(1<<20, smallest/4), smallest / 2
+}
+
+// Suits reports whether a lane of that size could hold any batch within StreamLimits,
+// which last as long as the gateway.
+func (g *Gateway) Suits(laneSize int64) bool {
+	return laneSize >= int64(min(g.smallestAtStart, 2*event.MaxSize))
 }

@@ -9,6 +9,7 @@ import (
 	"spillway/internal/frame"
 	"spillway/internal/routing"
 	"spillway/internal/steps"
+	"spillway/internal/tap"
 	"spillway/spool"
 )
 
@@ -30,6 +31,7 @@ type plan struct {
 	table        *routing.Table
 	lanes        map[string]spool.Lanes
 	smallestLane int
+	taps         *tap.Hub
 
 	// users counts batches, and the gateway itself while the plan is its current one.
 	users   atomic.Int64
@@ -47,11 +49,12 @@ type sourcePlan struct {
 // outlet is destinations that get the same frames.
 type outlet struct {
 	lanes  []spool.Lanes
+	taps   []*tap.Point  // as in lanes
 	codecs []frame.Codec // that the queues use, each once
 }
 
-func newPlan(layout Layout, earlier *routing.Table) *plan {
-	p := &plan{lanes: map[string]spool.Lanes{}, smallestLane: math.MaxInt, retired: make(chan struct{})}
+func newPlan(layout Layout, earlier *routing.Table, taps *tap.Hub) *plan {
+	p := &plan{taps: taps, lanes: map[string]spool.Lanes{}, smallestLane: math.MaxInt, retired: make(chan struct{})}
 	var destinations []routing.Destination
 	for _, d := range layout.Destinations {
 		name := d.Queue.Destination()
@@ -72,6 +75,7 @@ func (p *plan) forSource(name string) *sourcePlan {
 		var o outlet
 		for _, destination := range group.Destinations {
 			lanes := p.lanes[destination]
+			o.taps = append(o.taps, p.taps.Destination(destination))
 			if o.lanes = append(o.lanes, lanes); !slices.Contains(o.codecs, lanes.Queue.Codec()) {
 				o.codecs = append(o.codecs, lanes.Queue.Codec())
 			}
@@ -125,7 +129,7 @@ func (g *Gateway) Reconfigure(layout Layout) (retired <-chan struct{}) {
 	g.reconfiguring.Lock()
 	defer g.reconfiguring.Unlock()
 	old := g.plan.Load()
-	g.plan.Store(newPlan(layout, old.table))
+	g.plan.Store(newPlan(layout, old.table, g.options.Taps))
 	old.release()
 	return old.retired
 }

@@ -137,7 +137,8 @@ func (s *stream) seal(key event.ID) error {
 }
 
 func (s *stream) bodiesFor(lane *spool.Lane) []frame.Body {
-	return s.bodies[slices.Index(s.codecs, lane.Codec())]
+	// A reload may have changed the codec since the batch began, and a lane takes any.
+	return s.bodies[max(slices.Index(s.codecs, lane.Codec()), 0)]
 }
 
 func (s *stream) release() {

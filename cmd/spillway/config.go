@@ -80,6 +80,8 @@ type settings struct {
 	Sources       map[config.Name]gateway.Source        `yaml:"sources" required:"true"`
 	Routes        routing.Routes                        `yaml:"routes"`
 	Destinations  map[config.Name]forwarder.Destination `yaml:"destinations" required:"true"`
+
+	values config.Values
 }
 
 type shutdownSettings struct {
@@ -89,6 +91,7 @@ type shutdownSettings struct {
 
 // Check implements config.Checker.
 func (s *settings) Check(c *config.Check) {
+	s.values = c.Values()
 	s.Routes.Verify(c, names(s.Sources), names(s.Destinations))
 	seen := map[string]config.Name{}
 	for _, name := range names(s.Destinations) {

@@ -2,15 +2,18 @@ package main
 
 import (
 	"context"
-	"log/slog"
+	"errors"
+	"fmt"
 	"math"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"spillway/forwarder"
 	"spillway/internal/admin"
 	"spillway/internal/broker"
+	"spillway/internal/config"
 	"spillway/internal/operate"
 	"spillway/internal/relay"
 	"spillway/spool"
@@ -27,7 +30,9 @@ const (
 
 // destination is the way from one lane to its endpoints.
 type destination struct {
+	kind   string
 	lanes  spool.Lanes
+	valve  *operate.Valve
 	stream *broker.Stream
 	relay  *relay.Relay
 
@@ -39,25 +44,59 @@ type destination struct {
 
 	operated operate.Destination
 	emptying atomic.Bool // a stop or a drain is waiting
+	stopped  bool
+	// pulledEarlier is the ledgers of those that a reload has replaced by this one.
+	pulledEarlier []spool.Stats
 }
 
-func startDestination(name, dataDir string, settings forwarder.Destination, lanes spool.Lanes, b *broker.Broker, role role, log *slog.Logger) (*destination, error) {
-	ctx, log := context.Background(), log.With("destination", name)
-	dir := filepath.Join(dataDir, "destinations", name)
-	valve, err := operate.OpenValve(disk.OS{}, dir)
-	if err != nil {
+// startDestinations starts those that are not running. They deliver nothing until release is called.
+func (n *node) startDestinations(wanted map[config.Name]forwarder.Destination) (release func(), err error) {
+	var holds []func()
+	for _, name := range names(wanted) {
+		earlier := n.destinations[string(name)]
+		if earlier != nil && !earlier.stopped {
+			continue
+		}
+		d, startErr := n.startDestination(string(name), wanted[name], earlier)
+		if startErr != nil {
+			err = errors.Join(err, fmt.Errorf("destination %s: %w", name, startErr))
+			continue
+		}
+		holds = append(holds, d.operated.Valve.Hold())
+		if d.forwarder != nil {
+			d.valve.Control(d.forwarder.SetPaused)
+		}
+		n.changing.Lock()
+		n.destinations[string(name)] = d
+		n.changing.Unlock()
+	}
+	return func() {
+		for _, release := range holds {
+			release()
+		}
+	}, err
+}
+
+// startDestination leaves the forwarder paused. It carries on from earlier, which may be nil.
+func (n *node) startDestination(name string, settings forwarder.Destination, earlier *destination) (_ *destination, err error) {
+	ctx, log, lanes := context.Background(), n.log.With("destination", name), n.spool.Lanes(name)
+	dir := filepath.Join(n.settings.DataDir, "destinations", name)
+	d := &destination{kind: typeName(destinationTypes, settings), lanes: lanes}
+	if earlier != nil {
+		d.valve, d.pulledEarlier = earlier.valve, earlier.pulled()
+	} else if d.valve, err = operate.OpenValve(disk.OS{}, dir); err != nil {
 		return nil, err
 	}
 	defer enterStage("relay", name)()
-	stream, err := b.OpenStream(ctx, name, lanes.Queue.Order())
+	stream, err := n.broker.OpenStream(ctx, name, lanes.Queue.Order())
 	if err != nil {
 		return nil, err
 	}
-	d := &destination{lanes: lanes, stream: stream, relay: relay.Start(lanes, stream, log)}
+	d.stream, d.relay = stream, relay.Start(lanes, stream, log)
 	enterStage("destination", name)
 	options := forwarder.Options{
 		Env:         forwarder.Env{Name: name, Dir: dir, Log: log, Hurried: d.hurried},
-		Destination: settings, DeadLetters: lanes.Dead, StartPaused: valve.Paused(),
+		Destination: settings, DeadLetters: lanes.Dead, StartPaused: true,
 	}
 	switch {
 	case !stream.Durable():
@@ -68,30 +107,32 @@ func startDestination(name, dataDir string, settings forwarder.Destination, lane
 		if d.forwarder, err = forwarder.Start(options); err != nil {
 			d.inbox.Close()
 		}
-	case role != roleGateway:
+	case n.role != roleGateway:
 		d.puller = stream.NewPuller(lanes.Dead)
-		options.Deliveries = d.puller.Deliveries
+		if options.Deliveries = d.puller.Deliveries; n.role == roleForwarder {
+			options.Tap = n.taps.Destination(name).Bodies // no gateway of its own shows them
+		}
 		if d.forwarder, err = forwarder.Start(options); err == nil {
 			d.puller.Start(d.forwarder.Failing)
 		}
 	}
 	if err != nil {
 		d.relay.Stop(ctx)
+		d.relay.Rewind()
 		stream.Close(ctx)
 		return nil, err
 	}
-	d.openToOperator(valve, settings.Shared().Lanes.DeadLetters.MaxAge.Std())
+	d.openToOperator()
 	if d.operated.Valve.Paused() {
 		log.Warn("the destination is paused, so its events queue up until `spillway queue resume`")
 	}
 	return d, nil
 }
 
-func (d *destination) openToOperator(valve *operate.Valve, maxAge time.Duration) {
-	d.operated = operate.Destination{Lanes: d.lanes, MaxAge: maxAge}
+func (d *destination) openToOperator() {
+	d.operated = operate.Destination{Lanes: d.lanes}
 	if d.forwarder != nil {
-		d.operated.Valve = valve
-		valve.Control(d.forwarder.SetPaused)
+		d.operated.Valve = d.valve
 	}
 	if d.stream.Durable() {
 		d.operated.Cluster = &broker.Emptier{Stream: d.stream, Own: d.puller, DeadLetters: d.lanes.Dead}
@@ -106,14 +147,26 @@ func (d *destination) status() admin.Destination {
 	}
 	status.StreamBytes = d.relay.WindowBytes()
 	if status.Paused = d.operated.Valve.Paused(); d.stream.Durable() {
-		status.AddPulled(d.operated.Cluster.Stats())
 		status.Cluster = admin.ClusterStatus(d.stream.Status(), d.relay.Fault())
 		status.StreamBytes = status.Cluster.Bytes
 	}
-	if d.puller != nil {
-		status.AddPulled(d.puller.Stats())
+	for _, pulled := range d.pulled() {
+		status.AddPulled(pulled)
 	}
+	status.Type = d.kind
 	return status
+}
+
+// pulled returns the ledgers of all that has been taken from a cluster in this run.
+func (d *destination) pulled() []spool.Stats {
+	ledgers := slices.Clone(d.pulledEarlier)
+	if d.stream.Durable() {
+		ledgers = append(ledgers, d.operated.Cluster.Stats())
+	}
+	if d.puller != nil {
+		ledgers = append(ledgers, d.puller.Stats())
+	}
+	return ledgers
 }
 
 func (d *destination) hurried() bool { return d.emptying.Load() || d.lanes.Queue.Awaited() }
@@ -144,9 +197,19 @@ func (d *destination) stop(ctx context.Context) {
 	d.emptying.Store(true)
 	feeding, cancel := share(ctx, 2, lastDeliveries)
 	defer cancel()
-	for feeding.Err() == nil && d.flowing() {
+	for feeding.Err() == nil && !d.stopped && d.flowing() {
 		time.Sleep(5 * time.Millisecond)
 	}
+	d.halt(ctx)
+}
+
+// halt waits only for the publishes and sends that are under way.
+func (d *destination) halt(ctx context.Context) {
+	if d.stopped {
+		return
+	}
+	d.stopped = true
+	d.emptying.Store(true)
 	publishing, cancel := share(ctx, 3, lastAnswers)
 	defer cancel()
 	d.relay.Stop(publishing)

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"spillway/forwarder"
 	"spillway/gateway"
+	"spillway/internal/config"
 	"spillway/spool"
 )
 
@@ -12,4 +14,12 @@ func (s *settings) layout(lanes *spool.Spool) gateway.Layout {
 		layout.Destinations = append(layout.Destinations, gateway.Destination{Lanes: lanes.Lanes(string(name)), Steps: s.Destinations[name].Shared().Steps})
 	}
 	return layout
+}
+
+func lanesOf(destinations map[config.Name]forwarder.Destination) map[string]spool.Settings {
+	lanes := map[string]spool.Settings{}
+	for name, d := range destinations {
+		lanes[string(name)] = d.Shared().Lanes
+	}
+	return lanes
 }

@@ -17,6 +17,7 @@ type verbs struct {
 	Status   statusCmd   `cmd:"" help:"Say whether a node is losing anything, what is stuck, why, and for how long."`
 	Top      topCmd      `cmd:"" help:"Watch a node's status, live."`
 	Tap      tapCmd      `cmd:"" help:"Print live events at a source or a destination."`
+	Reload   reloadCmd   `cmd:"" help:"Have a node read its config file again."`
 	Drain    drainCmd    `cmd:"" help:"Deliver what the spool and the bucket hold, with no source open."`
 	Queue    queueCmd    `cmd:"" help:"Pause, move, clear, verify or print a destination's queue."`
 	DLQ      dlqCmd      `cmd:"" name:"dlq" help:"List, replay, export or purge a destination's dead letters."`

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
@@ -26,24 +27,33 @@ const (
 
 // limitMemory sets Go's soft limit, and lowers max_in_flight to fit a cgroup's.
 func limitMemory(s *settings, log *slog.Logger) {
-	cgroupLimit, _ := memlimit.FromCgroup() // 0 if there is none
-	inFlight, softLimit := memoryPlan(int64(s.MaxInFlight), len(s.Destinations), int64(cgroupLimit))
+	inFlight, cgroupLimit := fitMemoryTo(s)
 	if inFlight < int64(s.MaxInFlight) {
 		s.MaxInFlight = config.Size(inFlight)
 		log.Warn("lowered max_in_flight to fit the memory limit", "max_in_flight", s.MaxInFlight, "limit", config.Size(cgroupLimit))
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
-		followLiveMemory(softLimit)
+		followLiveMemory(&memoryCeiling)
 	}
+}
+
+var memoryCeiling atomic.Int64
+
+// fitMemoryTo sets the highest soft limit, which depends on the number of destinations.
+func fitMemoryTo(s *settings) (inFlight int64, cgroupLimit uint64) {
+	cgroupLimit, _ = memlimit.FromCgroup() // 0 if there is none
+	inFlight, softLimit := memoryPlan(int64(s.MaxInFlight), len(s.Destinations), int64(cgroupLimit))
+	memoryCeiling.Store(softLimit)
+	return inFlight, cgroupLimit
 }
 
 // followLiveMemory keeps Go's soft limit a little above what is in use, up to ceiling.
 // Left alone, the collector lets the heap grow to twice that.
-func followLiveMemory(ceiling int64) {
+func followLiveMemory(ceiling *atomic.Int64) {
 	inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	metrics.Read(inUse)
 	live := int64(inUse[0].Value.Uint64() + inUse[1].Value.Uint64())
-	debug.SetMemoryLimit(min(max(live+live/8+memoryOfTheRuntime, usualMemory), ceiling))
+	debug.SetMemoryLimit(min(max(live+live/8+memoryOfTheRuntime, usualMemory), ceiling.Load()))
 	// This runs again after each collection, and so never on an idle node.
 	runtime.AddCleanup(new([16]*byte), followLiveMemory, ceiling)
 }

@@ -5,14 +5,17 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"spillway/gateway"
 	"spillway/internal/admin"
 	"spillway/internal/broker"
+	"spillway/internal/config"
 	"spillway/internal/control"
 	"spillway/internal/httpserve"
 	"spillway/internal/lifecycle"
@@ -44,6 +47,8 @@ type nodeOptions struct {
 	withSources, withAdmin bool
 	// drains waits for all nodes' backlogs, and so has to know of them.
 	drains bool
+	// configFile is read again at a reload.
+	configFile string
 }
 
 // node is a running spillway.
@@ -64,7 +69,12 @@ type node struct {
 	sources      map[string]source
 	destinations map[string]*destination
 
-	// The maps and pointers above are settled once running is set.
+	config admin.Config
+
+	// Once running is set, the pointers above are settled. The rest is changed only
+	// by serve, which holds changing then.
+	changing          sync.RWMutex
+	chores            chan func() // for serve
 	running, stopping atomic.Bool
 	// leftNothing means that a stop has left no event only on this disk.
 	leftNothing bool
@@ -79,7 +89,8 @@ type source struct {
 // fails has done nothing but say why.
 func startNode(s *settings, options nodeOptions, log *slog.Logger) (*node, error) {
 	n := &node{nodeOptions: options, settings: s, log: log, started: time.Now(), sources: map[string]source{}, destinations: map[string]*destination{}}
-	n.operations = control.NewServer()
+	n.operations, n.chores = control.NewServer(), make(chan func())
+	n.config = admin.Config{File: options.configFile, LoadedAt: n.started.UTC()}
 	for _, step := range []func() error{n.openSpool, n.prepareWatch, n.listen, n.deliver, n.operate} {
 		if err := step(); err != nil {
 			n.abandon()
@@ -101,10 +112,7 @@ func startNode(s *settings, options nodeOptions, log *slog.Logger) (*node, error
 func (n *node) openSpool() (err error) {
 	options := spool.Options{
 		FS: disk.OS{}, Dir: n.settings.DataDir, MinFreeDisk: int64(n.settings.MinFreeDisk),
-		Destinations: map[string]spool.Settings{}, Log: n.log,
-	}
-	for name, d := range n.settings.Destinations {
-		options.Destinations[string(name)] = d.Shared().Lanes
+		Destinations: lanesOf(n.settings.Destinations), Log: n.log,
 	}
 	if b := n.settings.Bucket; b != nil {
 		options.Bucket = &spool.BucketOptions{MaxSize: int64(b.MaxSize), UploadAfter: b.UploadAfter.Std(), AdoptAfter: b.AdoptAfter.Std(), CountLiveNodes: n.drains}
@@ -123,20 +131,34 @@ func (n *node) listen() (err error) {
 			return fmt.Errorf("admin: %w", err)
 		}
 	}
-	options := gateway.Options{MaxInFlight: int64(n.settings.MaxInFlight), Ready: n.Ready, Log: n.log, Layout: n.settings.layout(n.spool)}
-	if n.gateway = gateway.New(options); n.role == roleForwarder || !n.withSources {
+	options := gateway.Options{MaxInFlight: int64(n.settings.MaxInFlight), Ready: n.Ready, Log: n.log, Taps: &n.taps, Layout: n.settings.layout(n.spool)}
+	if n.gateway = gateway.New(options); !n.opensSources() {
 		return nil
 	}
 	for _, name := range names(n.settings.Sources) {
-		intake := n.gateway.NewIntake(string(name))
-		leave := enterStage("source", string(name))
-		listener, err := n.settings.Sources[name].Listen(intake)
-		leave()
-		if err != nil {
-			return fmt.Errorf("source %s: %w", name, err)
+		if err := n.openSource(name); err != nil {
+			return err
 		}
-		n.sources[string(name)] = source{listener, intake}
 	}
+	return nil
+}
+
+func (n *node) opensSources() bool { return n.role != roleForwarder && n.withSources }
+
+// openSource takes over from the source of that name, if one is running.
+func (n *node) openSource(name config.Name) (err error) {
+	s, isRunning := n.sources[string(name)]
+	if !isRunning {
+		s.intake = n.gateway.NewIntake(string(name))
+	}
+	defer enterStage("source", string(name))()
+	s.intake.Predecessor = s.Listener
+	if s.Listener, err = n.settings.Sources[name].Listen(s.intake); err != nil {
+		return fmt.Errorf("source %s: %w", name, err)
+	}
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	n.sources[string(name)] = s
 	return nil
 }
 
@@ -146,18 +168,15 @@ func (n *node) deliver() (err error) {
 	if n.broker, err = broker.Open(n.settings.NATS, filepath.Join(n.settings.DataDir, "broker"), n.log); err != nil {
 		return err
 	}
-	for name, s := range n.settings.Destinations {
-		d, err := startDestination(string(name), n.settings.DataDir, s, n.spool.Lanes(string(name)), n.broker, n.role, n.log)
-		if err != nil {
-			return fmt.Errorf("destination %s: %w", name, err)
-		}
-		n.destinations[string(name)] = d
+	release, err := n.startDestinations(n.settings.Destinations)
+	if err == nil {
+		release()
 	}
-	return nil
+	return err
 }
 
 // serve returns when the node has to stop.
-func (n *node) serve() {
+func (n *node) serve(hangUps <-chan os.Signal) {
 	for {
 		notice, changed := n.machine.notice()
 		if notice.Phase == lifecycle.Leaving {
@@ -167,6 +186,10 @@ func (n *node) serve() {
 		n.spool.SetHurried(notice.Phase == lifecycle.AtRisk)
 		select {
 		case <-changed:
+		case <-hangUps:
+			_, _ = n.reload() // it has logged the outcome
+		case chore := <-n.chores:
+			chore()
 		case <-n.machine.signalled.Done():
 			return
 		}

@@ -57,7 +57,10 @@ func (n *node) replay(ctx context.Context, request replayRequest, report control
 	if r.Until.IsZero() {
 		r.Until = time.Now()
 	}
-	settings, isArchive := n.settings.Destinations[config.Name(r.Archive)].(*s3dest.Settings)
+	n.changing.RLock()
+	current := n.settings
+	n.changing.RUnlock()
+	settings, isArchive := current.Destinations[config.Name(r.Archive)].(*s3dest.Settings)
 	switch {
 	case !isArchive:
 		return r.result, fmt.Errorf("this node's config has no destination %q of type s3", r.Archive)
@@ -71,7 +74,7 @@ func (n *node) replay(ctx context.Context, request replayRequest, report control
 	if r.inlet, err = n.operator.Inlet(r.To, spool.BelowMaxSize, report); err != nil {
 		return r.result, err
 	}
-	if r.archive, err = settings.Archive(filepath.Join(n.settings.DataDir, "destinations", r.Archive)); err != nil {
+	if r.archive, err = settings.Archive(filepath.Join(current.DataDir, "destinations", r.Archive)); err != nil {
 		return r.result, err
 	}
 	if err = r.run(ctx); !r.DryRun {

@@ -3,6 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"spillway/internal/lifecycle"
 )
@@ -18,7 +21,7 @@ func (runCmd) Help() string {
     curl -d '{"a":1}' 127.0.0.1:10080/v1/events
     logger -n 127.0.0.1 -P 5514 hello
 
-SIGTERM or Ctrl-C stops it cleanly; what is not delivered by then waits on disk for the next start or, with a bucket, is handed over to the other nodes.`
+SIGHUP has it read its config again. SIGTERM or Ctrl-C stops it cleanly; what is not delivered by then waits on disk for the next start or, with a bucket, is handed over to the other nodes.`
 }
 
 func (c *runCmd) Run(ctx context.Context) error {
@@ -39,14 +42,17 @@ func (c *runCmd) Run(ctx context.Context) error {
 	}
 	manager := notifySystemd(place, log)
 	defer manager.close()
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
 	for {
 		// A machine that is already leaving opens no source, but may have a backlog.
-		n, err := startNode(s, nodeOptions{role: c.Role, machine: place, withSources: !place.isLeaving(), withAdmin: true}, log)
+		n, err := startNode(s, nodeOptions{role: c.Role, machine: place, withSources: !place.isLeaving(), withAdmin: true, configFile: c.Config}, log)
 		if err != nil {
 			return err
 		}
 		manager.follow(n)
-		n.serve()
+		n.serve(hangUps)
+		s = n.settings
 		if err := n.stop(); err != nil {
 			return err
 		}

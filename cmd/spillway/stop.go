@@ -101,20 +101,20 @@ func (n *node) abandon() {
 }
 
 func (n *node) closeSources(timeout time.Duration) {
-	closeAll(n.sources, timeout, source.Shutdown)
+	closeAll(context.Background(), n.sources, timeout, source.Shutdown)
 }
 
 func (n *node) closeDestinations(timeout time.Duration) {
 	began := time.Now()
 	n.closeOperations()
-	closeAll(n.destinations, timeout-time.Since(began), (*destination).stop)
+	closeAll(context.Background(), n.destinations, timeout-time.Since(began), (*destination).stop)
 	if n.broker != nil {
 		n.broker.Close()
 	}
 }
 
-func closeAll[T any](parts map[string]T, timeout time.Duration, closePart func(T, context.Context)) {
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+func closeAll[T any](ctx context.Context, parts map[string]T, timeout time.Duration, closePart func(T, context.Context)) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var closing sync.WaitGroup
 	for _, part := range parts {

@@ -97,7 +97,7 @@ func lookAt(ctx context.Context, client *control.Client) look {
 	if err != nil {
 		return look{err: err}
 	}
-	after := strconv.FormatInt(time.Now().Add(-overview.Trend).Unix(), 10)
+	after := strconv.FormatInt(status.Time.Add(-overview.Trend).Unix(), 10)
 	history, err := control.Get[admin.History](ctx, client, "/api/history", url.Values{"after": {after}})
 	return look{overview.Lines(&status, overview.Options{Colour: wantsColour(), History: &history}), time.Now(), err}
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,6 +43,11 @@ func (n *node) prepareWatch() error {
 	return nil
 }
 
+func (w *watch) configure(s notify.Settings) {
+	w.monitor.SetQueuePercent(s.QueuePercent)
+	w.notifier.Configure(s)
+}
+
 func (n *node) startWatch() {
 	w := &n.watch
 	var ctx context.Context
@@ -71,7 +78,10 @@ func (n *node) History(after int64) admin.History { return n.watch.monitor.Histo
 
 // figures is the status, less what follows from it over time.
 func (n *node) figures() admin.Status {
+	n.changing.RLock()
+	defer n.changing.RUnlock()
 	status := admin.Status{
+		Config:  n.config,
 		Version: version(), Host: n.watch.host, Role: string(n.role), Ready: true, UptimeSeconds: int64(time.Since(n.started).Seconds()),
 		FreeDiskBytes: n.spool.FreeBytes(), MinFreeDiskBytes: n.spool.MinFreeDisk, DiskFailing: n.spool.Fault() != nil,
 		Orphans: n.spool.Orphans(), Bucket: n.spool.Bucket(), AWS: n.machine.status(), Webhooks: n.watch.notifier.Status(),
@@ -90,10 +100,10 @@ func (n *node) figures() admin.Status {
 		return status
 	}
 	status.InFlightBytes = n.gateway.InFlight()
-	for _, name := range names(n.settings.Destinations) {
-		d := n.destinations[string(name)].status()
-		d.Type, d.DeadLetters.ByReason = typeName(destinationTypes, n.settings.Destinations[name]), n.operator.Reasons(string(name))
-		if status.Destinations[string(name)] = d; d.Cluster != nil && status.Broker.Error == "" {
+	for _, name := range slices.Sorted(maps.Keys(n.destinations)) {
+		d := n.destinations[name].status()
+		d.DeadLetters.ByReason = n.operator.Reasons(name)
+		if status.Destinations[name] = d; d.Cluster != nil && status.Broker.Error == "" {
 			status.Broker.Error = d.Cluster.Fault
 		}
 	}

@@ -50,7 +50,9 @@ func (s *Settings) Serve(address config.Listen, intake *gateway.Intake, usage st
 
 // ServerOptions describe the server that Serve starts.
 func (s *Settings) ServerOptions(address config.Listen, intake *gateway.Intake, usage string) httpserve.Options {
+	predecessor, _ := intake.Predecessor.(*httpserve.Server)
 	return httpserve.Options{
+		Predecessor:    predecessor,
 		Listen:         address,
 		TLS:            s.TLS.Config(),
 		Access:         s.Access,

@@ -91,17 +91,22 @@ type source struct {
 	halves []interface{ Shutdown(context.Context) }
 }
 
+// Sockets is for gateway.SocketsOf.
+func (s *Settings) Sockets() gateway.Sockets {
+	// Beside TLS, UDP would be a way around it, so it must be asked for.
+	return gateway.Sockets{Address: s.Address, TCP: s.Protocol != "udp", UDP: s.Protocol != "tcp" && (s.TLS == nil || s.Protocol == "both")}
+}
+
 // Listen implements gateway.Source.
 func (s *Settings) Listen(intake *gateway.Intake) (gateway.Listener, error) {
 	src := &source{Settings: s, intake: intake, addr: string(s.Address)}
 	src.batchSize, src.maxEvent = s.Limits(intake)
-	if s.Protocol != "udp" {
+	if s.Sockets().TCP {
 		if err := src.listenTCP(); err != nil {
 			return nil, err
 		}
 	}
-	// Beside TLS, UDP would be a way around it, so it must be asked for.
-	if s.Protocol != "tcp" && (s.TLS == nil || s.Protocol == "both") {
+	if s.Sockets().UDP {
 		if err := src.listenUDP(); err != nil {
 			src.Shutdown(context.Background())
 			return nil, err

@@ -91,6 +91,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} sees {{ $value }} events of {{ $labels.destination }}, which is not in its config"
+      - alert: SpillwayReloadFailed
+        expr: spillway_config_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has refused its new config"
       - alert: SpillwayAWSFailing
         expr: spillway_aws_healthy == 0
         for: 5m

@@ -184,3 +184,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: n1, webhook: ops}
             exp_annotations: {summary: "n1 cannot notify ops"}
+  - interval: 1m
+    input_series:
+      - {series: 'spillway_config_last_reload_successful{instance="n1"}', values: 1x9 0x20}
+    alert_rule_test:
+      - {alertname: SpillwayReloadFailed, eval_time: 14m}
+      - alertname: SpillwayReloadFailed
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1}
+            exp_annotations: {summary: "n1 has refused its new config"}

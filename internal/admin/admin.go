@@ -51,8 +51,9 @@ func Listen(s Settings, node Node, operations *control.Server, log *slog.Logger)
 	return httpserve.Listen(httpserve.Options{
 		Listen: s.Listen, TLS: s.TLS.Config(),
 		MaxConnections: maxConnections, ReadTimeout: timeout, IdleTimeout: idleTimeout, Connected: func(int) {},
-		Ready: node.Ready, Usage: "the admin port serves GET /api/status, /metrics, /healthz and /readyz", Log: log,
+		Ready: node.Ready, Usage: "the admin port serves its page at /, and GET /api/status, /metrics, /healthz and /readyz", Log: log,
 	}, func(router *echo.Echo) {
+		servePage(router, guard)
 		router.GET("/api/status", func(c echo.Context) error { return c.JSONPretty(http.StatusOK, node.Status(), "  ") }, guard)
 		router.GET("/api/history", func(c echo.Context) error {
 			after, _ := strconv.ParseInt(c.QueryParam("after"), 10, 64) // 0 is all of it

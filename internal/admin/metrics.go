@@ -30,6 +30,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	node := emitter{out: out}
 	node.with("version", status.Version).emit("build_info", 1, "Always 1.")
 	node.emit("ready", count(status.Ready), "1 if /readyz answers 200.")
+	node.emit("config_last_reload_successful", count(status.Config.Error == ""), "0 if the last reload failed.")
 	node.emit("disk_free_bytes", status.FreeDiskBytes, "Free space on the spool's disk.")
 	node.emit("disk_min_free_bytes", status.MinFreeDiskBytes, "min_free_disk.")
 	node.emit("disk_healthy", count(!status.DiskFailing), "0 while writes to the spool's disk fail.")

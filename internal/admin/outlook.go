@@ -85,13 +85,14 @@ const (
 	EndpointFailing  ProblemKind = "endpoint_failing"
 	DeadLettersHeld  ProblemKind = "dead_letters"
 	OrphanedBacklog  ProblemKind = "orphaned_backlog"
+	ReloadFailed     ProblemKind = "reload_failed"
 	LifecycleFailing ProblemKind = "aws_failing"
 )
 
 // ProblemKinds lists them, the gravest first.
 var ProblemKinds = []ProblemKind{
 	EventsLost, DatagramsLost, HandOverFailed, DiskFailing, QueueFull, DestinationDown, ClusterFailing, BucketFailing,
-	LowDisk, QueueFilling, QueueEngaged, EndpointFailing, DeadLettersHeld, OrphanedBacklog, LifecycleFailing,
+	LowDisk, QueueFilling, QueueEngaged, EndpointFailing, DeadLettersHeld, OrphanedBacklog, ReloadFailed, LifecycleFailing,
 }
 
 // History is the reply of /api/history: the last hour, in columns of one length.

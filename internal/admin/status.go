@@ -15,11 +15,12 @@ import (
 
 // Status is the reply of /api/status. Metrics are drawn from it too, so the two agree.
 type Status struct {
-	Version  string `json:"version"`
-	Ready    bool   `json:"ready"`
-	NotReady string `json:"not_ready,omitempty"`
-	Host     string `json:"host"`
-	Role     string `json:"role"`
+	Version  string    `json:"version"`
+	Ready    bool      `json:"ready"`
+	NotReady string    `json:"not_ready,omitempty"`
+	Time     time.Time `json:"time"`
+	Host     string    `json:"host"`
+	Role     string    `json:"role"`
 	// Problems are all that needs a look, the gravest first.
 	Problems         []Problem                `json:"problems"`
 	UptimeSeconds    int64                    `json:"uptime_seconds"`
@@ -31,10 +32,19 @@ type Status struct {
 	Routes           []routing.RouteStatus    `json:"routes,omitempty"`
 	Destinations     map[string]Destination   `json:"destinations"`
 	Orphans          map[string]spool.Backlog `json:"orphans"`
+	Config           Config                   `json:"config"`
 	Broker           Broker                   `json:"broker"`
 	Bucket           *spool.BucketStatus      `json:"bucket,omitempty"`
 	AWS              *AWS                     `json:"aws,omitempty"`
 	Webhooks         map[string]Webhook       `json:"webhooks,omitempty"`
+}
+
+// Config says which config is in force.
+type Config struct {
+	File     string    `json:"file,omitempty"`
+	LoadedAt time.Time `json:"loaded_at,omitzero"`
+	// Error is that of the last reload, if it failed.
+	Error string `json:"error,omitempty"`
 }
 
 // Webhook is how notifications to one webhook are going.

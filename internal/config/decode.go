@@ -18,6 +18,7 @@ type decoder struct {
 	types  []Types
 	lines  map[string]int // by dotted key
 	faults Faults
+	values Values
 	// foreign means that the document may read nothing in.
 	foreign bool
 }
@@ -46,10 +47,12 @@ func (d *decoder) decode(node *yaml.Node, v reflect.Value, path string, tag refl
 	}
 	if literal, ok := v.Addr().Interface().(Literal); ok && node != nil {
 		d.decodeLiteral(node, literal, path)
+		d.values.note(path, node.Tag+node.Value, v)
 		return
 	}
 	if on, ok := v.Addr().Interface().(*Switch); ok && node != nil && isBare(node) {
 		*on = true
+		d.values.note(path, "", v)
 		return
 	}
 	if node != nil && isNull(node) {

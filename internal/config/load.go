@@ -96,7 +96,7 @@ func loadWith[T any](document []byte, settings *T, d decoder) error {
 	if err := parser.Decode(&extra); err != nil && !errors.Is(err, io.EOF) {
 		return syntaxFault(err)
 	}
-	d.lines = map[string]int{"": 1}
+	d.lines, d.values = map[string]int{"": 1}, Values{}
 	if len(extra.Content) > 0 && !isNull(extra.Content[0]) {
 		d.faults = Faults{{Line: extra.Line, Problem: "a second YAML document starts here; the config is one document"}}
 	}

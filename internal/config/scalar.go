@@ -17,7 +17,7 @@ import (
 func (d *decoder) decodeScalar(node *yaml.Node, v reflect.Value, path string, tag reflect.StructTag) {
 	// The default comes first, so that a faulty value causes no further faults.
 	if text, ok := tag.Lookup("default"); ok {
-		mustParse(text, v)
+		d.values.note(path, text, mustParse(text, v))
 	}
 	if node == nil {
 		return
@@ -37,8 +37,10 @@ func (d *decoder) decodeScalar(node *yaml.Node, v reflect.Value, path string, ta
 	}
 	if token, ok := value.Addr().Interface().(*Token); ok {
 		token.follow(node.Value)
+		text = node.Value // it follows its file with no reload
 	}
 	v.Set(value)
+	d.values.note(path, text, v)
 }
 
 func parseWithin(text string, v reflect.Value, tag reflect.StructTag) error {

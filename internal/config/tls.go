@@ -32,7 +32,9 @@ type faultFunc func(key, format string, args ...any)
 
 // Check reads the files that t names.
 func (t *TLS) Check(c *Check) {
-	t.roots = loadPool(c.Fault, "ca", t.CA)
+	if t.roots = loadPool(c.Fault, "ca", t.CA); t.roots != nil {
+		c.Depends("ca", readPEM(c.Fault, "ca", t.CA))
+	}
 	t.identity = newFresh("a certificate", t.readIdentity(c.Fault), func() (_ identity, err error) {
 		read := t.readIdentity(func(key, format string, args ...any) {
 			err = cmp.Or(err, fmt.Errorf("tls.%s: %s", key, fmt.Sprintf(format, args...)))

@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -31,6 +32,10 @@ const (
 
 // Options describe a server.
 type Options struct {
+	// Predecessor, if set, keeps its socket, its connections and the settings of SocketKeys,
+	// and serves the new routes from each connection's next request.
+	Predecessor *Server
+
 	Listen         config.Listen
 	TLS            *tls.Config // nil for plain HTTP
 	Access         access.Settings
@@ -58,6 +63,7 @@ type Server struct {
 	http        http.Server
 	addr        string
 	connections *connections
+	router      atomic.Pointer[echo.Echo]
 	done        chan struct{}
 }
 
@@ -69,6 +75,11 @@ type Failure struct {
 
 // Listen serves /healthz, /readyz and whatever routes adds.
 func Listen(o Options, routes func(*echo.Echo)) (*Server, error) {
+	router := newRouter(o)
+	if routes(router); o.Predecessor != nil {
+		o.Predecessor.router.Store(router)
+		return o.Predecessor, nil
+	}
 	socket, err := net.Listen("tcp", string(o.Listen))
 	if err != nil {
 		return nil, err
@@ -78,10 +89,9 @@ func Listen(o Options, routes func(*echo.Echo)) (*Server, error) {
 		connections: &connections{limit: o.MaxConnections, report: o.Connected, open: map[*connection]struct{}{}},
 	}
 	errorLog := log.New(&sampledLog{log: o.Log, sample: rate.Sometimes{Interval: 10 * time.Second}}, "", 0)
-	router := newRouter(o)
-	routes(router)
+	s.router.Store(router)
 	s.http = http.Server{
-		Handler:           s.connections.serve(router),
+		Handler:           s.connections.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.router.Load().ServeHTTP(w, r) })),
 		ReadHeaderTimeout: min(maxHeaderTime, o.ReadTimeout),
 		ReadTimeout:       o.ReadTimeout,
 		WriteTimeout:      o.ReadTimeout,
@@ -121,6 +131,11 @@ func newRouter(o Options) *echo.Echo {
 		return c.String(http.StatusOK, "ready\n")
 	})
 	return router
+}
+
+// SocketKeys implements gateway.Renewable.
+func (*Server) SocketKeys() []string {
+	return []string{"tls", "allow", "proxy_protocol", "max_connection_age", "max_connections", "read_timeout", "idle_timeout"}
 }
 
 // Addr is the address that the server listens on.

@@ -60,6 +60,7 @@ func (m *Monitor) assess(isSample bool) admin.Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	status, now := m.read(), time.Now()
+	status.Time = now.UTC()
 	keepOnly(m.sources, status.Sources)
 	keepOnly(m.destinations, status.Destinations)
 	for name, s := range status.Sources {

@@ -102,6 +102,9 @@ func (f *findings) ofNode(s *admin.Status) {
 	if s.Broker.Error != "" {
 		f.alarm(admin.ClusterFailing, "", "the NATS cluster is not taking events: %s", s.Broker.Error)
 	}
+	if s.Config.Error != "" {
+		f.warn(admin.ReloadFailed, "", "a reload failed: %s", strings.ReplaceAll(s.Config.Error, "\n", "; "))
+	}
 	if s.AWS != nil && s.AWS.Error != "" {
 		f.warn(admin.LifecycleFailing, "", "the node may get no notice before its instance is taken away: %s", s.AWS.Error)
 	}

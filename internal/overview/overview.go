@@ -12,6 +12,7 @@ import (
 
 	"spillway/forwarder"
 	"spillway/internal/admin"
+	"spillway/internal/routing"
 	"spillway/internal/words"
 	"spillway/spool"
 )
@@ -28,11 +29,12 @@ type Options struct {
 
 // Lines returns text in which nothing but the colours takes effect on a terminal.
 func Lines(status *admin.Status, o Options) []string {
-	s := newSheet(o.Colour)
+	s := newSheet(o.Colour, status.Time)
 	s.headline(status)
 	s.problems(status.Problems)
 	s.destinations(status.Destinations, o.History)
 	s.sources(status.Sources, o.History)
+	s.routes(status.Routes)
 	for _, name := range names(status.Destinations) {
 		s.destination(name, status.Destinations[name])
 	}
@@ -64,7 +66,7 @@ func (s *sheet) problems(problems []admin.Problem) {
 		if p.Critical {
 			c, severity = red, "CRITICAL"
 		}
-		s.row(c, "  "+severity, ago(p.Since), p.Summary)
+		s.row(c, "  "+severity, s.ago(p.Since), p.Summary)
 	}
 	s.gap()
 }
@@ -129,6 +131,28 @@ func (s *sheet) sources(sources map[string]admin.Source, history *admin.History)
 	s.gap()
 }
 
+func (s *sheet) routes(routes []routing.RouteStatus) {
+	if len(routes) == 0 {
+		return
+	}
+	s.row(bold, "ROUTE", "IN", "OUT", "ERRORS", "TIME AN EVENT")
+	for _, route := range routes {
+		s.work(route.Name, route.Work)
+		s.steps(route.Steps)
+	}
+	s.gap()
+}
+
+func (s *sheet) steps(steps []routing.StepStatus) {
+	for i, step := range steps {
+		s.work(fmt.Sprintf("  %d. %s", i+1, step.Kind), step.Work)
+	}
+}
+
+func (s *sheet) work(name string, w routing.Work) {
+	s.row(plain, name, number(w.In), number(w.Out), number(w.Errors), fmt.Sprintf("%.2f µs", 1e6*w.Seconds/float64(max(w.In, 1))))
+}
+
 func (s *sheet) list(label string, items []string) {
 	if len(items) > 0 {
 		s.row(plain, label, strings.Join(items, ", "))
@@ -136,14 +160,14 @@ func (s *sheet) list(label string, items []string) {
 }
 
 func (s *sheet) destination(name string, d admin.Destination) {
-	s.row(bold, fmt.Sprintf("%s (%s), %s for %s", name, d.Type, d.State, ago(d.StateSince)))
+	s.row(bold, fmt.Sprintf("%s (%s), %s for %s", name, d.Type, d.State, s.ago(d.StateSince)))
 	s.end()
 	s.row(plain, "  in", fmt.Sprintf("%s accepted, %s taken over", number(d.Accepted), number(d.TakenOver)))
 	s.row(plain, "  out", fmt.Sprintf("%s delivered, %s queued, %s dead-lettered, %s handed over, %s dropped",
 		number(d.Delivered), number(d.Queued), number(d.DeadLettered), number(d.HandedOver), number(d.Dropped)))
 	s.row(plain, "  stored", fmt.Sprintf("%s of %s on disk, %s in the stream, %s in the bucket", size(d.DiskBytes), size(d.MaxBytes), size(d.StreamBytes), size(d.BucketBytes)))
 	if d.LastError != "" && !d.LastErrorAt.IsZero() {
-		s.row(plain, "  last error", ago(d.LastErrorAt)+" ago: "+d.LastError)
+		s.row(plain, "  last error", s.ago(d.LastErrorAt)+" ago: "+d.LastError)
 	} else if d.LastError != "" {
 		s.row(plain, "  last error", d.LastError)
 	}
@@ -151,6 +175,11 @@ func (s *sheet) destination(name string, d admin.Destination) {
 		s.row(yellow, "  dead letters", number(d.DeadLetters.ByReason[reason])+": "+reason)
 	}
 	s.end()
+	if len(d.Steps) > 0 {
+		s.row(bold, "  STEP", "IN", "OUT", "ERRORS", "TIME AN EVENT")
+		s.steps(d.Steps)
+		s.end()
+	}
 	s.endpoints(d.Endpoints)
 	s.gap()
 }
@@ -173,7 +202,7 @@ func (s *sheet) surroundings(status *admin.Status) {
 	if b := status.Bucket; b != nil {
 		s.row(plain, "bucket", fmt.Sprintf("%s uploaded (%s)%s", words.Count(b.Uploads, "segment"), size(b.UploadedBytes), after(b.Error)))
 		for _, peer := range b.Nodes {
-			s.row(plain, "other node", fmt.Sprintf("%s is %s, heard from %s ago", peer.ID, peer.State, ago(peer.Heard)))
+			s.row(plain, "other node", fmt.Sprintf("%s is %s, heard from %s ago", peer.ID, peer.State, s.ago(peer.Heard)))
 		}
 		s.backlogs("left by others", b.Waiting)
 	}

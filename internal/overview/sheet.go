@@ -28,12 +28,13 @@ const (
 // destination's or a sender's own text.
 type sheet struct {
 	coloured bool
+	now      time.Time // by the node's clock
 	text     strings.Builder
 	columns  *tabwriter.Writer
 }
 
-func newSheet(coloured bool) *sheet {
-	s := &sheet{coloured: coloured}
+func newSheet(coloured bool, now time.Time) *sheet {
+	s := &sheet{coloured: coloured, now: now}
 	s.columns = tabwriter.NewWriter(&s.text, 0, 0, 2, ' ', 0)
 	return s
 }
@@ -80,7 +81,7 @@ func rate(perSecond float64) string {
 
 func percent(ratio float64) string { return fmt.Sprintf("%.0f%%", 100*ratio) }
 
-func ago(t time.Time) string { return words.Seconds(max(time.Since(t).Seconds(), 0)) }
+func (s *sheet) ago(t time.Time) string { return words.Seconds(max(s.now.Sub(t).Seconds(), 0)) }
 
 // sparkline draws values against their highest.
 func sparkline[T int64 | float32](values []T) string {
