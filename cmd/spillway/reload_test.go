@@ -67,7 +67,8 @@ func TestABadConfigIsRefusedWholeAndTheOldOneKeepsRunning(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.start(usualAdmin + usualSources + toFile)
-	s.write("a-file", "")
+	require.NoError(t, os.MkdirAll(filepath.Join(s.dir, "data/destinations"), 0o700))
+	s.write("data/destinations/new", "in the place of a directory")
 	dropsAll := "routes: [{to: []}]\n"
 	events := 0
 	for config, want := range map[string]string{
@@ -77,7 +78,7 @@ func TestABadConfigIsRefusedWholeAndTheOldOneKeepsRunning(t *testing.T) {
 		usualAdmin + strings.Replace(usualSources, "$SYSLOG", "$SYSLOG, timezone: Asia/Tokyo", 1) + toFile:                    "a restart is needed to change sources.net.timezone",
 		usualAdmin + usualSources + strings.Replace(toFile, "type:", "queue: {max_size: 1MB}, type:", 1):                      "destinations.out.queue.max_size",
 		usualAdmin + strings.Replace(usualSources, "{web", "{more: {type: http, listen: $ADMIN}, web", 1) + toFile + dropsAll: "address already in use",
-		usualAdmin + usualSources + dropsAll + "destinations: {out: {type: stdout}, new: {type: file, path: $DIR/a-file/x}}":  "destination new",
+		usualAdmin + usualSources + dropsAll + "destinations: {out: {type: stdout}, new: {type: stdout}}":                     "destination new",
 	} {
 		s.configure(config)
 		said := s.fails("reload")
