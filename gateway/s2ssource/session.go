@@ -19,7 +19,6 @@ const (
 	signatureStart                        = "--splunk-cooked-mode"
 	signatureV2                           = signatureStart + "-v2--"
 	signatureV3                           = signatureStart + "-v3--" // for v4 too
-	tlsHandshake                          = 0x16
 
 	// maxHandshake bounds a frame until the sender is known.
 	maxHandshake = 64 << 10
@@ -28,7 +27,6 @@ const (
 )
 
 var (
-	errNeedsTLS  = errors.New("it uses TLS and this source has none; set tls here, or useSSL = false in its outputs.conf")
 	errUncooked  = errors.New("it does not greet like a Splunk forwarder; set sendCookedData = true in its outputs.conf")
 	errLegacy    = errors.New("it speaks a protocol older than v2, or v2 compressed; set compressed = false in its outputs.conf, or upgrade it")
 	errAcksInV3  = errors.New("it asks for acknowledgements in protocol v3, whose form is not public; remove negotiateProtocolLevel from its outputs.conf, or set useACK = false")
@@ -96,8 +94,6 @@ func (c *session) readGreeting() error {
 		switch start, err := c.conn.Peek(n); {
 		case err != nil:
 			return err
-		case start[0] == tlsHandshake:
-			return errNeedsTLS
 		case start[n-1] != signatureStart[n-1]:
 			return errUncooked
 		}

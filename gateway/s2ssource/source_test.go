@@ -318,7 +318,7 @@ func TestARefusalNamesTheSettingToChange(t *testing.T) {
 		says     string
 	}{
 		"plain text":           {"", nil, []byte("a line\n"), "sendCookedData = true"},
-		"TLS":                  {"", nil, []byte("\x16\x03\x01"), "useSSL = false"},
+		"TLS":                  {"", nil, []byte("\x16\x03\x01"), "has no tls"},
 		"v2 compressed":        {"", nil, greeting("--splunk-cooked-mode-v2--:C"), "compressed = false"},
 		"a damaged frame":      {"", nil, append(v2, withSize([]byte("\x00\x00\x00\x09\xff\xff\xff\xff"))...), "frame is damaged"},
 		"a huge frame":         {"", nil, append(v2, "\x7f\xff\xff\xff\x00\x00\x00\x01"...), "TRUNCATE"},
