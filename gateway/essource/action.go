@@ -117,7 +117,8 @@ func (a *action) set(key, value, room []byte) []byte {
 		a.fault = notAString
 		return room
 	default:
-		*into = append(room, value...)
+		room = append(room, value...)
+		*into = room
 	}
 	return (*into)[len(*into):]
 }

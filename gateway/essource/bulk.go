@@ -150,7 +150,8 @@ func (b *bulkReader) readAction(line []byte) error {
 		return err
 	}
 	memory := b.lineMemory.Bytes
-	b.line, b.action = append(memory, line...), action{Meta: b.defaults}
+	memory = append(memory, line...)
+	b.line, b.action = memory, action{Meta: b.defaults}
 	if err := b.action.parse(&b.scanner, line, memory[len(line):len(line)]); err != nil {
 		return err
 	}

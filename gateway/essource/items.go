@@ -99,7 +99,8 @@ func (it *items) appendItem(dst []byte, a *action, fault *exception) []byte {
 
 // reply follows the last add.
 func (it *items) reply() []byte {
-	body := append(it.body.Bytes[:len(it.body.Bytes)-1], "]}"...)
+	body := it.body.Bytes
+	body = append(body[:len(body)-len(",")], "]}"...)
 	if it.firstFault != nil {
 		body = body[len("false")-len("true"):]
 		copy(body, strings.Replace(it.start(), "false", "true", 1))

@@ -64,7 +64,8 @@ func (u *unpacker) addLogEvent(m *cloudWatch, logEvent []byte, flags event.Flags
 	if err := u.joined.Renew(len(logEvent) + origin); err != nil {
 		return err
 	}
-	data := append(u.joined.Bytes, bytes.TrimRight(logEvent[:len(logEvent)-1], " \t\r\n")...)
+	data := u.joined.Bytes
+	data = append(data, bytes.TrimRight(logEvent[:len(logEvent)-1], " \t\r\n")...)
 	data = appendMember(data, `"owner":`, m.owner)
 	data = appendMember(data, `"logGroup":`, m.logGroup)
 	data = appendMember(data, `"logStream":`, m.logStream)

@@ -75,7 +75,8 @@ func (c *collector) answerPoll(r *httpin.Request) (httpin.Reply, error) {
 	if err := reply.Reserve(len(`{"acks":{}}`) + len(ids)*len(`"-9223372036854775808":false,`)); err != nil {
 		return httpin.Reply{}, err
 	}
-	body, key := append(reply.Bytes, `{"acks":{`...), s.signer()
+	body, key := reply.Bytes, s.signer()
+	body = append(body, `{"acks":{`...)
 	for _, id := range ids {
 		body = append(strconv.AppendInt(append(body, '"'), id, 10), '"', ':')
 		body = append(strconv.AppendBool(body, key.issued(id)), ',')

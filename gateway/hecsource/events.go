@@ -104,11 +104,12 @@ func (p *parser) add(v *varying) (err error) {
 			return eventBlank.because("an event is blank")
 		}
 	}
-	when, ok := p.defaults.Time, true
+	when := p.defaults.Time
 	if written := v.time; written != nil && written[0] != 'n' {
 		if written[0] == '"' {
 			written = written[1 : len(written)-1]
 		}
+		var ok bool
 		if when, ok = parseTime(written); !ok {
 			return errTime()
 		}

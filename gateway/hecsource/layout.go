@@ -36,9 +36,9 @@ func (l *layout) learn(envelope []byte, event, time gap) error {
 	room, from := l.text.Bytes, 0
 	for _, g := range gaps {
 		if g.end > 0 {
-			literal := append(room, envelope[from:g.start]...)
-			l.literals[l.gaps], l.isTime[l.gaps] = literal, g.isTime
-			l.gaps, room, from = l.gaps+1, literal[len(literal):], g.end
+			room = append(room, envelope[from:g.start]...)
+			l.literals[l.gaps], l.isTime[l.gaps] = room, g.isTime
+			l.gaps, room, from = l.gaps+1, room[len(room):], g.end
 		}
 	}
 	l.literals[l.gaps] = append(room, envelope[from:]...)

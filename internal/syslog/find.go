@@ -2,6 +2,7 @@ package syslog
 
 import (
 	"bytes"
+	"strings"
 	"time"
 
 	"spillway/internal/event"
@@ -37,8 +38,7 @@ func mayBeginDate(b []byte) bool {
 	if isDigit(b[0]) {
 		return !isDigit(at(b, 1)) || !isDigit(at(b, 2)) || !isDigit(at(b, 4))
 	}
-	const initials = 1<<('j'-'a') | 1<<('f'-'a') | 1<<('m'-'a') | 1<<('a'-'a') | 1<<('s'-'a') | 1<<('o'-'a') | 1<<('n'-'a') | 1<<('d'-'a')
-	return uint32(initials)>>((b[0]|lowerCase)-'a')&1 != 0
+	return strings.IndexByte("jfmasond", b[0]|lowerCase) >= 0
 }
 
 // scanInText is scan for a stamp that a quote or a bracket may end.
