@@ -19,7 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tinylib/msgp/msgp"
 
+	"spillway/gateway"
 	"spillway/gateway/sourcetest"
+	"spillway/gateway/tcpin"
 	"spillway/internal/config"
 	"spillway/internal/event"
 	"spillway/internal/testkit"
@@ -285,6 +287,32 @@ func FuzzStream(f *testing.F) {
 	}
 	f.Add([]byte(`["t",1,{"a":"]"},{"chunk":"c"}] ["t",[[1.5,{ }],[2,3]]]`), uint16(9))
 	f.Fuzz(func(t *testing.T, stream []byte, cut uint16) { r.FuzzStream(t, stream, cut, 1000) })
+}
+
+// FuzzRecord holds the transcoder to the library's idea of where a value ends.
+func FuzzRecord(f *testing.F) {
+	const maxEvent = 20_000
+	f.Add(pack(members{"a", "b\xff", "c", list{1.5, nil, -7, true, eventTime(1, 2)}, 3, []byte("é"), "d", strings.Repeat("\x01", 300)}))
+	f.Add(pack(strings.Repeat("\x01é", 3000)))
+	f.Fuzz(func(t *testing.T, b []byte) {
+		transcode := func(step int) (out []byte, used int64, err error) {
+			s, r := &session{Conn: &tcpin.Conn{Hold: gateway.NewUnchargedHold(), MaxEvent: maxEvent}}, tcpin.ReaderOf(b, step)
+			var first token
+			if err = first.read(r); err == nil {
+				err = s.transcode(r, first)
+			}
+			defer s.Hold.Free(s.Scratch)
+			return bytes.Clone(s.Scratch[:min(len(s.Scratch), maxEvent+1)]), r.Offset(), err
+		}
+		out, used, err := transcode(len(b))
+		rest, libraryErr := msgp.Skip(b)
+		if require.Equal(t, libraryErr == nil, err == nil); err == nil {
+			require.EqualValues(t, len(b)-len(rest), used)
+			require.True(t, len(out) > maxEvent || json.Valid(out), "%q", out)
+			slow, _, _ := transcode(1)
+			require.Equal(t, out, slow)
+		}
+	})
 }
 
 func FuzzPing(f *testing.F) {

@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -92,6 +94,20 @@ func FuzzStream(f *testing.F) {
 			whole-- // its frame may never have ended
 		}
 		require.GreaterOrEqual(t, bytes.Count(replies, []byte(accepted)), whole)
+	})
+}
+
+func FuzzHeader(f *testing.F) {
+	grammar := regexp.MustCompile(`^([0-9]{1,9}) [a-zA-Z]{1,32} ([0-9]{1,9})`)
+	f.Add([]byte("12 syslog 3 abc\n"))
+	f.Fuzz(func(t *testing.T, b []byte) {
+		if h, err := parseHeader(b); err == nil {
+			match := grammar.FindSubmatch(b[:h.length])
+			require.Len(t, match[1], h.txnrLength)
+			require.Equal(t, fmt.Sprintf("%0*d", len(match[2]), h.size), string(match[2]))
+			_, err = parseHeader(b[:len(match[0])])
+			require.ErrorIs(t, err, io.ErrShortBuffer)
+		}
 	})
 }
 

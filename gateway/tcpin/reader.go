@@ -14,6 +14,19 @@ type Reader struct {
 	fill   func() error
 }
 
+// ReaderOf reads whole as if it arrived step bytes at a time. It lets a parser be fuzzed without a socket.
+func ReaderOf(whole []byte, step int) *Reader {
+	r := &Reader{buf: whole[:0]}
+	r.fill = func() error {
+		if len(r.buf) == len(whole) {
+			return io.EOF
+		}
+		r.buf = whole[:min(len(r.buf)+step, len(whole))]
+		return nil
+	}
+	return r
+}
+
 // Buffered returns what has been read and not discarded.
 func (r *Reader) Buffered() []byte { return r.buf[r.start:] }
 
