@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"spillway/gateway"
+	"spillway/gateway/tcpin"
 	"spillway/internal/access"
 	"spillway/internal/config"
 	"spillway/internal/event"
@@ -73,7 +74,7 @@ func (s *udpServer) read() {
 			_ = s.socket.SetReadDeadline(time.Now().Add(quietTime))
 		}
 		n, err := reader.ReadBatch(datagrams, 0)
-		if errors.Is(err, net.ErrClosed) || draining && errors.Is(err, os.ErrDeadlineExceeded) {
+		if errors.Is(err, net.ErrClosed) || draining && errors.Is(err, os.ErrDeadlineExceeded) && !tcpin.IsReadable(s.socket) {
 			break
 		}
 		s.gather(datagrams[:max(n, 0)])

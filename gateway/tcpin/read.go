@@ -71,8 +71,6 @@ func (c *Conn) readOrWait(wasFull bool) error {
 	}
 	if err := c.read(true); !errors.Is(err, errDrained) {
 		return err
-	} else if c.arrived {
-		return nil
 	}
 	c.shrink()
 	return c.wait()
@@ -117,6 +115,12 @@ func (c *Conn) wait() error {
 			_ = c.socket.SetReadDeadline(start.Add(quietTime))
 		}
 		err := c.read(false)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			// A starved goroutine can miss its deadline without having looked.
+			if late := c.read(true); !errors.Is(late, errDrained) {
+				err = late
+			}
+		}
 		waited := time.Since(start)
 		if silent += waited; pressed {
 			c.stalled += waited
@@ -151,6 +155,9 @@ func (c *Conn) read(noWait bool) error {
 	n, err := c.stream.Read(c.buf[len(c.buf):cap(c.buf)])
 	if c.buf, c.arrived = c.buf[:len(c.buf)+n], n > 0; c.arrived {
 		c.watch()
+		if errors.Is(err, errDrained) {
+			return nil
+		}
 	}
 	return err
 }

@@ -79,7 +79,7 @@ func (s *Server) accept() {
 		case !errors.Is(err, os.ErrDeadlineExceeded):
 			s.intake.Refused(gateway.Overloaded, "", err)
 			time.Sleep(acceptRetry)
-		case draining:
+		case draining && !IsReadable(s.listener):
 			return
 		}
 	}

@@ -6,10 +6,26 @@ import (
 	"net"
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // errDrained is a timeout to crypto/tls, which keeps its state after one.
 var errDrained error = &net.OpError{Op: "read", Err: syscall.EAGAIN}
+
+// IsReadable reports whether a datagram or a connection is waiting. A deadline that
+// has passed does not say: a starved goroutine can miss it without having looked.
+func IsReadable(conn syscall.Conn) bool { return poll(conn, unix.POLLIN) }
+
+func poll(conn syscall.Conn, events int16) (happened bool) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: events}}, 0)
+			happened = ready > 0 && err == nil
+		})
+	}
+	return happened
+}
 
 // socket is a TCP connection that can be read without waiting, also from beneath
 // TLS. That lets a batch hold all that has arrived, with no timer.
