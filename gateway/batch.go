@@ -62,9 +62,10 @@ func (b *Batch) creditSender() {
 // SetKey makes the events' ids follow from key and the events, so that a retry
 // repeats them. It must precede Add, and the batch must have one sender.
 func (b *Batch) SetKey(key string) {
-	b.keyed, b.firstID = sha256.New(), event.ID{}
+	b.keyed = sha256.New()
 	b.hash([]byte(b.intake.name))
 	b.hash([]byte(key))
+	b.firstID = event.ID(b.keyed.Sum(nil)) // what sample goes by, until the ids are settled
 }
 
 func (b *Batch) hash(data []byte) {
@@ -171,7 +172,7 @@ func (b *Batch) seal() (writes []write, err error) {
 	}
 	for i := range b.streams {
 		s := &b.streams[i]
-		if err := s.seal(key); err != nil {
+		if err := s.seal(b.firstID, key); err != nil {
 			return nil, err
 		}
 		for j, lanes := range b.plan.outlets[i].lanes {
@@ -184,7 +185,7 @@ func (b *Batch) seal() (writes []write, err error) {
 	}
 	for i := range b.letters {
 		s := &b.letters[i]
-		if err := s.seal(key); err != nil {
+		if err := s.seal(b.firstID, key); err != nil {
 			return nil, err
 		}
 		for _, lanes := range b.plan.outlets[i].lanes {

@@ -86,6 +86,37 @@ func TestAnEventHasOneIDWhateverItsRoutes(t *testing.T) {
 	}
 }
 
+func TestRequestsWithKeysAreSampledLikeOthersAndAlikeWhenRepeated(t *testing.T) {
+	r := start(t, "")
+	r.route(t, `[{to: [0], steps: [{sample: 2}]}]`)
+	var kept [2]int64
+	for round := range kept {
+		for key := range 100 {
+			batch := r.NewBatch(r.NewHold())
+			batch.SetKey(fmt.Sprint(key))
+			batch.From(netip.Addr{}, "")
+			require.NoError(t, batch.Add(event.Text, 0, []byte("same")))
+			require.NoError(t, batch.Commit())
+			batch.Release()
+		}
+		kept[round] = r.queued()[0]
+	}
+	require.InDelta(t, 50, kept[0], 20)
+	require.Equal(t, 2*kept[0], kept[1])
+}
+
+func TestOneDestinationsCopyDoesNotShapeAnothers(t *testing.T) {
+	r := start(t, "", "")
+	r.route(t, `[{to: [0, 1], steps: [{set: {env: prod}}]}]`, `[]`, `[{remove: host}]`)
+	r.with(t, nil, func(b *gateway.Batch) {
+		require.NoError(t, b.Add(event.Syslog, 0, []byte("<13>Jan  2 03:04:05 vault app: text")))
+		require.NoError(t, b.Commit())
+	})
+	require.Contains(t, string(testkit.NewTap(t, r.lanes[0]).Take(1)[0].Fields), "vault")
+	e := testkit.NewTap(t, r.lanes[1]).Take(1)[0]
+	require.NotContains(t, string(e.Data)+string(e.Fields), "vault")
+}
+
 func TestEventsKeepTheirSendersAcrossGaps(t *testing.T) {
 	r := start(t, "")
 	r.route(t, `[{to: [0], steps: [{drop: true, if: 'message == "no"'}, {remove: meta.peer, if: 'message == "hidden"'}]}]`)

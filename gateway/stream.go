@@ -12,7 +12,7 @@ import (
 type stream struct {
 	hold   *Hold
 	codecs []frame.Codec
-	// keyed means that the ids are not known before the batch ends. Until then they count from zero.
+	// keyed means that the ids are not known before the batch ends.
 	keyed bool
 
 	open frame.Builder
@@ -105,10 +105,10 @@ func (s *stream) keep(codec int, body frame.Body) {
 	s.bodies[codec] = append(s.bodies[codec], body)
 }
 
-// seal closes the last frame and, if the stream is keyed, numbers the events from key.
-func (s *stream) seal(key event.ID) error {
+// seal closes the last frame and, if the stream is keyed, numbers the events from key and not from first.
+func (s *stream) seal(first, key event.ID) error {
 	for i, body := range s.unkeyed {
-		body.Rebase(key)
+		body.Rebase(first, key)
 		if err := s.pack(body); err != nil {
 			return err
 		}
@@ -121,7 +121,7 @@ func (s *stream) seal(key event.ID) error {
 		return nil
 	}
 	if s.keyed {
-		last.Rebase(key)
+		last.Rebase(first, key)
 	}
 	if len(last.Data) < spool.SharedBodySize {
 		for i := range s.codecs {

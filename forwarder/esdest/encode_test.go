@@ -13,6 +13,7 @@ import (
 	"spillway/forwarder/forwardertest"
 	"spillway/internal/event"
 	"spillway/internal/frame"
+	"spillway/internal/testkit"
 )
 
 const ourID = `"_id":"ab000000000000000000000000000000"`
@@ -36,6 +37,16 @@ func encoded(t *testing.T, settings string, events ...*event.Event) string {
 		require.Nil(t, refusal)
 	}
 	return string(batch)
+}
+
+func TestAFingerprintCountsAsOurOwnID(t *testing.T) {
+	e := &event.Event{Kind: event.Object, Data: []byte(`{}`), Envelope: &event.Envelope{}}
+	e.Fields = frame.AppendMeta(nil, &event.Meta{DocumentID: []byte("abc"), Action: []byte(event.CreateOnce)})
+	settings := testkit.Settings[Settings](t, "{index: logs, endpoints: [{url: 'http://127.0.0.1:9'}]}")
+	sent, refusal := settings.newEncoder()(nil, e)
+	require.Nil(t, refusal)
+	require.Equal(t, `{"create":{"_index":"logs","_id":"abc"}}`+"\n{}\n", string(sent))
+	require.NoError(t, settings.judgeConflict(&result{}, sent))
 }
 
 func TestActions(t *testing.T) {

@@ -11,6 +11,8 @@ package fields
 
 import (
 	"bytes"
+	"net/netip"
+	"time"
 	"unsafe"
 
 	"spillway/internal/event"
@@ -22,7 +24,8 @@ import (
 // Doc is a working copy of one event after another. The zero value is ready for
 // Reset. It serves one goroutine, and is worth keeping.
 type Doc struct {
-	state
+	event event.Event
+	progress
 	nodes    []node
 	meta     event.Meta     // if hasMeta
 	envelope event.Envelope // if the event's had to change
@@ -36,10 +39,16 @@ type Doc struct {
 	scanner jsonscan.Scanner
 	cuts    []cut
 	paths   []string
+	table   []ref // of a Merger
+
+	// Neighbours mostly share these.
+	arrival    arrival
+	peer       netip.Addr
+	peerAsText []byte
 }
 
-type state struct {
-	event event.Event
+// progress is how far the work on one event has come.
+type progress struct {
 	// The roots of the trees of the event and of its indexed fields, once opened.
 	root, indexed       ref
 	hasMeta, hasMessage bool
@@ -47,12 +56,13 @@ type state struct {
 	rough               bool // some edit may have made JSON rough
 	masked              bool // the mask under way has changed a node
 	sources             int32
+	// rootKeys has the keyBit of each key that the event's object has had since it was opened.
+	rootKeys uint64
 }
 
 // Reset starts on e, which must stay as it is while the Doc is in use.
 func (d *Doc) Reset(e *event.Event) {
-	d.state = state{}
-	d.event = *e
+	d.event, d.progress = *e, progress{}
 	d.nodes = d.nodes[:0]
 	d.resetArena()
 }
@@ -66,7 +76,7 @@ func (d *Doc) resetArena() {
 
 // CopyFrom is Reset for what other has become. Other must not be edited or reset meanwhile.
 func (d *Doc) CopyFrom(other *Doc) {
-	d.state, d.nodes = other.state, append(d.nodes[:0], other.nodes...)
+	d.event, d.progress, d.nodes = other.event, other.progress, append(d.nodes[:0], other.nodes...)
 	if d.hasMessage = false; d.hasMeta {
 		d.meta = other.meta
 	}
@@ -76,12 +86,12 @@ func (d *Doc) CopyFrom(other *Doc) {
 // Forget lets go of the last event, so that an idle Doc pins no memory but its own.
 func (d *Doc) Forget() {
 	clear(d.nodes[:cap(d.nodes)])
-	d.state, d.meta, d.result, d.message.Header, d.message.Text = state{}, event.Meta{}, event.Event{}, syslog.Header{}, nil
+	d.event, d.meta, d.result, d.message.Header, d.message.Text = event.Event{}, event.Meta{}, event.Event{}, syslog.Header{}, nil
 }
 
 // Footprint is about how much memory d holds.
 func (d *Doc) Footprint() int {
-	return cap(d.nodes)*int(unsafe.Sizeof(node{})) + cap(d.arena) + d.spilled + cap(d.out)
+	return cap(d.nodes)*int(unsafe.Sizeof(node{})) + cap(d.arena) + d.spilled + cap(d.out) + 4*cap(d.table)
 }
 
 // ID is the event's id.
@@ -153,8 +163,8 @@ func (d *Doc) find(parent ref, path string) Value {
 	} else if n.isArray() {
 		return Value{}
 	}
-	for i := d.nodes[parent].first; i != none; i = d.nodes[i].next {
-		switch key := d.name(i); relate(key, path) {
+	for _, i := d.seek(none, d.nodes[parent].first, path); i != none; _, i = d.seek(i, d.nodes[i].next, path) {
+		switch key := d.name(&d.nodes[i]); relate(key, path) {
 		case same:
 			return d.valueOf(i)
 		case above:
@@ -190,12 +200,18 @@ func (d *Doc) Event() *event.Event {
 	if !d.edited() && !d.metaChanged && d.indexed == none {
 		return &d.event
 	}
+	// What is settled here for the result is not so for a copy that is edited further.
+	defer d.restore(d.progress, d.event.Envelope, d.meta.Time, d.meta.Host)
 	d.result, d.out = d.event, d.out[:0]
 	if d.edited() && (d.event.Kind == event.Object || !d.writeLine()) {
 		d.writeObject()
 	}
 	d.writeMeta()
 	return &d.result
+}
+
+func (d *Doc) restore(p progress, envelope *event.Envelope, at time.Time, host []byte) {
+	d.progress, d.event.Envelope, d.meta.Time, d.meta.Host = p, envelope, at, host
 }
 
 func (d *Doc) writeObject() {

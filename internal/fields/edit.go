@@ -19,13 +19,15 @@ func (d *Doc) set(p *Path, v Value) (ref, error) {
 		return none, errNotFlat
 	}
 	root, found := d.treeOf(p), none
-	d.each(root, p.name, exactly, func(i ref) (unlink bool) {
-		if found == none {
-			d.replace(i, v)
-			found = i
-		}
-		return found != i
-	})
+	if d.children(root); root != d.root || p.dotted || d.rootKeys&keyBit(p.key, len(p.key) != len(p.name)) != 0 {
+		d.each(root, p.name, exactly, func(i ref) (unlink bool) {
+			if found == none {
+				d.replace(i, v)
+				found = i
+			}
+			return found != i
+		})
+	}
 	if found == none {
 		found = d.newNode(nil, false, v)
 		d.insert(root, p, found)
@@ -51,7 +53,7 @@ func (d *Doc) insert(parent ref, p *Path, child ref) {
 func (d *Doc) descend(parent ref, path string) (ref, string) {
 	blocked := false
 	for i := d.children(parent); i != none; i = d.nodes[i].next {
-		if key := d.name(i); relate(key, path) == above {
+		if key := d.name(&d.nodes[i]); relate(key, path) == above {
 			if blocked = true; d.nodes[i].value.Type() == Object {
 				return d.descend(i, path[len(key)+1:])
 			}
@@ -84,6 +86,7 @@ func (d *Doc) Rename(from, to *Path) error {
 		d.each(root, to.name, exactly, func(i ref) bool { return i != moved })
 		d.each(root, from.name, exactly, func(i ref) bool { return i != moved })
 		d.nodes[moved].key, d.nodes[moved].escaped = to.key, len(to.key) != len(to.name)
+		d.rootKeys = anyKey
 		d.touch(root)
 		return nil
 	}
@@ -159,7 +162,7 @@ func (d *Doc) keepIn(parent ref, paths []string) bool {
 }
 
 func (d *Doc) keeps(i ref, paths []string) bool {
-	key, start := d.name(i), len(d.paths)
+	key, start := d.name(&d.nodes[i]), len(d.paths)
 	defer func() { d.paths = d.paths[:start] }()
 	for _, path := range paths {
 		switch relate(key, path) {

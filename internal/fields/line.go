@@ -2,7 +2,9 @@ package fields
 
 import (
 	"bytes"
+	"net/netip"
 	"strconv"
+	"time"
 
 	"spillway/internal/event"
 	"spillway/internal/jsonscan"
@@ -57,14 +59,43 @@ func (d *Doc) syslogField(name string) (v Value, known bool) {
 	return Value{}, false
 }
 
+// arrival is the members that an envelope gives a line.
+type arrival struct {
+	received           time.Time
+	peer               netip.Addr
+	object, time, host []byte
+}
+
+func (d *Doc) arrived() *arrival {
+	a := &d.arrival
+	if a.object != nil && a.received.Equal(d.event.Received) && a.peer == d.event.Peer {
+		return a
+	}
+	room := a.object[:0]
+	if len(d.nodes) > 0 {
+		room = nil // they may refer to the old text
+	}
+	*a = arrival{received: d.event.Received, peer: d.event.Peer, object: d.json.AppendArrival(room, &d.event)}
+	if members := jsonscan.Over(a.object); members.Next() {
+		if a.time = members.Value; members.Next() {
+			a.host = members.Value
+		}
+	}
+	return a
+}
+
 func (d *Doc) openLine() {
 	if d.event.Kind == event.Syslog {
 		object, rough := d.json.AppendFields(d.Spare(), &d.event)
 		d.root, d.rough = d.newNode(nil, false, JSON(d.Keep(object))), d.rough || rough
 		return
 	}
-	d.root = d.newNode(nil, false, JSON(d.Keep(d.json.AppendArrival(d.Spare(), &d.event))))
-	d.children(d.root)
+	a := d.arrived()
+	d.root = d.newNode(nil, false, JSON(emptyObject))
+	d.nodes[d.root].open = true
+	if d.link(d.root, d.newNode(timePath.key, false, JSON(a.time))); a.host != nil {
+		d.link(d.root, d.newNode(hostPath.key, false, JSON(a.host)))
+	}
 	d.link(d.root, d.newNode(messageKey, false, d.lineValue()))
 }
 
@@ -82,7 +113,7 @@ func (d *Doc) writeLine() bool {
 	if last == none || !bytes.Equal(d.nodes[last].key, messageKey) {
 		return false
 	}
-	message, arrival := d.valueOf(last), jsonscan.Over(d.Keep(d.json.AppendArrival(d.Spare(), &d.event)))
+	message, arrival := d.valueOf(last), jsonscan.Over(d.arrived().object)
 	for i := d.nodes[d.root].first; i != last; i = d.nodes[i].next {
 		if n := &d.nodes[i]; !arrival.Next() || !bytes.Equal(n.key, arrival.Key) || !bytes.Equal(n.value.bytes, arrival.Value) {
 			return false
@@ -118,8 +149,11 @@ func (d *Doc) lineCanHave(key []byte) bool {
 func (d *Doc) writeSyslog() bool {
 	want, message := d.valueOf(d.root).bytes, d.Text(d.Get(&messagePath))
 	header, isSuffix := bytes.CutSuffix(bytes.TrimRight(d.event.Data, "\x00\r\n"), d.parsed().Text)
-	return isSuffix && d.tryLine(append(append(d.out[:0], header...), message...), want) ||
-		d.tryLine(d.appendRFC5424(d.out[:0], message), want)
+	if isSuffix && d.tryLine(append(append(d.out[:0], header...), message...), want) {
+		return true
+	}
+	line := d.appendRFC5424(d.out[:0], message)
+	return line[0] == '<' && d.tryLine(line, want) // without a priority, no receiver would take it
 }
 
 func (d *Doc) tryLine(line, want []byte) bool {

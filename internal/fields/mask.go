@@ -12,10 +12,12 @@ type Masker interface {
 	// Suspects returns false only if no key or value in json needs an edit.
 	Suspects(json []byte) bool
 	// Edits returns those that the text of a value needs, in order and apart. They
-	// are valid until the next call. Key is that of its member, if it has one.
+	// are valid until the next call. Key is that of its member, if it has one of Shortest bytes.
 	Edits(key, text []byte) []Edit
 	// KeyEdits is Edits for a key.
 	KeyEdits(key []byte) []Edit
+	// Shortest is the length below which no text needs edits.
+	Shortest() int
 	// Anchored reports whether a text can need edits alone that it does not as part of another.
 	Anchored() bool
 	// Hashes reports whether texts that differ still do when edited.
@@ -130,20 +132,24 @@ func (d *Doc) maskNode(i ref, m Masker) {
 	n := &d.nodes[i]
 	switch {
 	case n.open:
-		inObject := !n.isArray()
+		shortest := m.Shortest()
 		for c := n.first; c != none; c = d.nodes[c].next {
-			if d.maskNode(c, m); !inObject {
+			child := &d.nodes[c]
+			if len(child.value.bytes) >= shortest || child.open {
+				d.maskNode(c, m)
+			}
+			if len(child.key) < shortest {
 				continue
 			}
-			name := d.name(c)
+			name := d.name(&d.nodes[c])
 			if edits := m.KeyEdits(name); len(edits) > 0 {
-				d.nodes[c].key, d.nodes[c].escaped = d.escapeKey(d.apply(name, edits)), true
+				child.key, child.escaped, d.rootKeys = d.escapeKey(d.apply(name, edits)), true, anyKey
 				d.touch(i)
 			}
 		}
 		return
 	case n.nests():
-		masked, changed := d.maskWritten(d.name(i), n.value.bytes, m)
+		masked, changed := d.maskWritten(d.name(&d.nodes[i]), n.value.bytes, m)
 		if !changed {
 			return
 		}
@@ -152,7 +158,7 @@ func (d *Doc) maskNode(i ref, m Masker) {
 		}
 	default:
 		text := d.Text(n.value)
-		edits := m.Edits(d.name(i), text)
+		edits := m.Edits(d.name(&d.nodes[i]), text)
 		if len(edits) == 0 {
 			return
 		}
@@ -182,7 +188,7 @@ func (d *Doc) maskWritten(key, json []byte, m Masker) (masked []byte, changed bo
 	if !m.Suspects(json) {
 		return json, false
 	}
-	out, done := d.out[:0], 0
+	out, done, shortest := d.out[:0], 0, m.Shortest()
 	for i := 0; i < len(json); {
 		c := json[i]
 		if c <= ' ' || c == ',' || c == ':' || c|0x20 == '{' || c|0x20 == '}' {
@@ -190,6 +196,10 @@ func (d *Doc) maskWritten(key, json []byte, m Masker) (masked []byte, changed bo
 			continue
 		}
 		end := jsonscan.ValueEnd(json, i)
+		if end-i < shortest {
+			i = end
+			continue
+		}
 		text := d.Text(JSON(json[i:end]))
 		var edits []Edit
 		if endsKey(json, end) {
@@ -238,8 +248,8 @@ func (d *Doc) followMask() {
 // turn no longer has a place in it, so all of that is hidden.
 func (d *Doc) mirror(i ref) {
 	n := &d.nodes[i]
-	for k := range d.nodes {
-		if child := &d.nodes[k]; n.source != 0 && child.from == i && d.hasOrigin(child) {
+	for k := 0; n.source != 0 && k < len(d.nodes); k++ {
+		if child := &d.nodes[k]; child.from == i && d.hasOrigin(child) {
 			d.replace(ref(k), Text(blots))
 		}
 	}

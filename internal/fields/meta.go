@@ -96,7 +96,12 @@ func (d *Doc) TimeValue(t time.Time) Value {
 }
 
 func (d *Doc) peerText() []byte {
-	return d.Keep(d.event.Peer.Unmap().WithZone("").AppendTo(d.Spare()))
+	if !d.event.Peer.IsValid() {
+		return nil
+	} else if d.event.Peer != d.peer {
+		d.peer, d.peerAsText = d.event.Peer, d.event.Peer.Unmap().WithZone("").AppendTo(d.peerAsText[:0])
+	}
+	return d.peerAsText
 }
 
 func (d *Doc) forgetPeer() {

@@ -3,12 +3,15 @@ package fields
 import (
 	"bytes"
 	"errors"
+	"hash/maphash"
+	"math/bits"
+	"slices"
 
 	"spillway/internal/jsonscan"
 )
 
 const (
-	// maxListed is how many members are searched for a name. Beyond it a map keeps time linear.
+	// maxListed is how many members are searched for a name. Beyond it a hash table keeps time linear.
 	maxListed = 48
 	maxDepth  = 100
 )
@@ -33,7 +36,7 @@ type Merger struct {
 	source  *Source
 	parent  ref
 	members int
-	byName  map[string]ref
+	hashed  bool // the members are in the Doc's table
 	id      int32
 }
 
@@ -62,8 +65,8 @@ func (m *Merger) Add(name []byte, v Value, start, end int) {
 		key := d.escapeKey(name)
 		i = d.link(m.parent, d.newNode(key, len(key) != len(name), v))
 		d.touch(m.parent)
-		if m.members++; m.byName != nil {
-			m.byName[string(name)] = i
+		if m.members++; m.hashed {
+			*m.slot(name) = i
 		}
 	case d.nodes[i].merger == m.id || d.nodes[i].merger == -m.id:
 		if d.nodes[i].merger == m.id {
@@ -81,21 +84,39 @@ func (m *Merger) Add(name []byte, v Value, start, end int) {
 
 func (m *Merger) find(name []byte) ref {
 	d := m.doc
-	if m.members > maxListed && m.byName == nil {
-		m.byName = make(map[string]ref, 2*m.members)
-		for i := d.nodes[m.parent].first; i != none; i = d.nodes[i].next {
-			m.byName[string(d.name(i))] = i
+	if m.members > maxListed {
+		if !m.hashed || 2*m.members > len(d.table) {
+			m.rehash()
 		}
-	}
-	if m.byName != nil {
-		return m.byName[string(name)]
+		return *m.slot(name)
 	}
 	for i := d.nodes[m.parent].first; i != none; i = d.nodes[i].next {
-		if bytes.Equal(d.name(i), name) {
+		if bytes.Equal(d.name(&d.nodes[i]), name) {
 			return i
 		}
 	}
 	return none
+}
+
+var seed = maphash.MakeSeed()
+
+// slot returns the place in the table that has the member, or is free for it.
+func (m *Merger) slot(name []byte) *ref {
+	d := m.doc
+	for at := maphash.Bytes(seed, name); ; at++ {
+		if slot := &d.table[at&uint64(len(d.table)-1)]; *slot == none || bytes.Equal(d.name(&d.nodes[*slot]), name) {
+			return slot
+		}
+	}
+}
+
+func (m *Merger) rehash() {
+	d, size := m.doc, 4<<bits.Len(uint(m.members))
+	d.table, m.hashed = slices.Grow(d.table[:0], size)[:size], true
+	clear(d.table)
+	for i := d.nodes[m.parent].first; i != none; i = d.nodes[i].next {
+		*m.slot(d.name(&d.nodes[i])) = i
+	}
 }
 
 // ParseJSON replaces the field s, which is at from, with what its text holds.

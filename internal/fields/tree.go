@@ -55,9 +55,22 @@ func (d *Doc) link(parent, child ref) ref {
 	} else {
 		d.nodes[p.last].next = child
 	}
-	p.last, d.nodes[child].parent, d.nodes[child].next = child, parent, none
+	n := &d.nodes[child]
+	if p.last, n.parent, n.next = child, parent, none; parent == d.root {
+		d.rootKeys |= keyBit(n.key, n.escaped)
+	}
 	return child
 }
+
+// keyBit lets most new fields be added without a search.
+func keyBit(key []byte, escaped bool) uint64 {
+	if escaped || len(key) == 0 {
+		return anyKey
+	}
+	return 1 << ((uint(key[0]) + 7*uint(key[len(key)-1]) + 13*uint(len(key))) % 64)
+}
+
+const anyKey = ^uint64(0)
 
 // unlink takes child, which follows before, from its parent. It keeps its next.
 func (d *Doc) unlink(before, child ref) {
@@ -109,21 +122,40 @@ func (d *Doc) treeOf(p *Path) ref {
 
 // children opens an object or an array, and returns the first.
 func (d *Doc) children(parent ref) ref {
-	if n := &d.nodes[parent]; !n.open && n.nests() {
+	if !d.nodes[parent].open {
+		d.open(parent)
+	}
+	return d.nodes[parent].first
+}
+
+func (d *Doc) open(parent ref) {
+	if n := &d.nodes[parent]; n.nests() {
 		n.open = true
 		escapes := bytes.IndexByte(n.value.bytes, '\\') >= 0
 		for c := jsonscan.Over(n.value.bytes); c.Next(); {
 			d.link(parent, d.newNode(c.Key, escapes && bytes.IndexByte(c.Key, '\\') >= 0, JSON(c.Value)))
 		}
 	}
-	return d.nodes[parent].first
 }
 
-func (d *Doc) name(i ref) []byte {
-	if n := &d.nodes[i]; !n.escaped {
-		return n.key
+func (d *Doc) name(n *node) []byte {
+	if n.escaped {
+		return d.unescapeSlowly(n.key)
 	}
-	return d.unescape(d.nodes[i].key)
+	return n.key
+}
+
+// seek returns the first of node i and those after it whose key may have to do with path.
+// Most have another first byte, or a length at which the longer of the two has no dot.
+func (d *Doc) seek(before, i ref, path string) (ref, ref) {
+	for nodes := d.nodes; i != none; before, i = i, nodes[i].next {
+		n := &nodes[i]
+		if key := n.key; len(key) == 0 || path == "" || n.escaped ||
+			key[0] == path[0] && (len(key) == len(path) || len(key) < len(path) && path[len(key)] == '.' || len(key) > len(path) && key[len(path)] == '.') {
+			break
+		}
+	}
+	return before, i
 }
 
 func (d *Doc) valueOf(i ref) Value {
@@ -150,6 +182,8 @@ func (d *Doc) appendNode(dst []byte, i ref) []byte {
 		}
 		if child.changed {
 			dst = d.appendNode(dst, c)
+		} else if child.value.form == asJSON {
+			dst = append(dst, child.value.bytes...)
 		} else {
 			dst = d.AppendJSON(dst, child.value)
 		}
@@ -162,8 +196,8 @@ func (d *Doc) locate(parent ref, path string) ref {
 	if d.nodes[parent].value.Type() != Object {
 		return none
 	}
-	for i := d.children(parent); i != none; i = d.nodes[i].next {
-		switch key := d.name(i); relate(key, path) {
+	for _, i := d.seek(none, d.children(parent), path); i != none; _, i = d.seek(i, d.nodes[i].next, path) {
+		switch key := d.name(&d.nodes[i]); relate(key, path) {
 		case same:
 			return i
 		case above:
@@ -194,7 +228,10 @@ func (d *Doc) each(parent ref, path string, within reach, visit func(ref) (unlin
 			d.each(i, path, within, visit)
 			continue
 		}
-		key := d.name(i)
+		if before, i = d.seek(before, i, path); i == none {
+			return
+		}
+		key := d.name(&d.nodes[i])
 		switch r := relate(key, path); {
 		case r == same, r == below && within == covering:
 			if visit(i) {

@@ -83,6 +83,11 @@ func (d *Doc) unescape(s []byte) []byte {
 	if bytes.IndexByte(s, '\\') < 0 {
 		return s
 	}
+	return d.unescapeSlowly(s)
+}
+
+//go:noinline
+func (d *Doc) unescapeSlowly(s []byte) []byte {
 	return d.Keep(jsonscan.AppendUnescaped(d.Spare(), s))
 }
 

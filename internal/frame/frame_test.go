@@ -97,7 +97,7 @@ func TestJoinedBodiesKeepTheirIDs(t *testing.T) {
 		b.AddWith(event.Text, 0, []byte("a"), AppendMeta(nil, &event.Meta{Host: []byte("h")}))
 		b.Resume(event.ID{}.Add(5), &run)
 		b.Add(event.Text, 0, []byte("b"))
-		b.Body().Rebase(first)
+		b.Body().Rebase(event.ID{}, first)
 		shared.Join(b.Body())
 	}
 	got, err := decode(shared.Body().AppendFrame(nil))

@@ -23,13 +23,13 @@ func (b *Builder) Resume(first event.ID, run *Run) {
 	copy(b.Data[start+1:], first[:])
 }
 
-// Rebase gives the events of an uncompressed body, which were numbered from the zero
-// id, the same places after base.
-func (b Body) Rebase(base event.ID) {
+// Rebase gives the events of an uncompressed body, which were numbered from one id, the
+// same places after another.
+func (b Body) Rebase(from, to event.ID) {
 	for rest := b.Data; len(rest) > 0; {
 		tag, n := binary.Uvarint(rest)
 		if rest = rest[n:]; tag == envelopeTag {
-			id := base.Add(int(binary.BigEndian.Uint64(rest[8:])))
+			id := to.Add(int(binary.BigEndian.Uint64(rest[8:]) - binary.BigEndian.Uint64(from[8:])))
 			rest = rest[copy(rest, id[:]):]
 		}
 		if _, rest, _ = cutSized(rest); tag&hasFields != 0 {

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -22,7 +23,9 @@ var ErrTooSlow = errors.New("the pattern reads the text over and over")
 // goroutines may share one. Only named groups capture.
 type Pattern struct {
 	program
-	whole *regexp.Regexp
+	// needed is text that every match has in it.
+	needed []byte
+	whole  *regexp.Regexp
 	// later finds a match behind the first character, which is there for \b and ^ to see.
 	later *regexp.Regexp
 }
@@ -33,7 +36,7 @@ func Compile(expression string) (*Pattern, error) {
 	if err != nil {
 		return nil, describe(err)
 	}
-	p := &Pattern{}
+	p := &Pattern{needed: []byte(neededBy(tree))}
 	if p.whole, err = regexp.Compile(expression); err != nil {
 		return nil, describe(err)
 	}
@@ -46,6 +49,22 @@ func Compile(expression string) (*Pattern, error) {
 	}
 	p.program = newProgram(compiled, p.Names())
 	return p, nil
+}
+
+func neededBy(tree *syntax.Regexp) (longest string) {
+	switch tree.Op {
+	case syntax.OpLiteral:
+		if tree.Flags&syntax.FoldCase == 0 && !strings.ContainsRune(string(tree.Rune), utf8.RuneError) {
+			return string(tree.Rune)
+		}
+	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
+		for _, part := range tree.Sub {
+			if needed := neededBy(part); len(needed) > len(longest) {
+				longest = needed
+			}
+		}
+	}
+	return longest
 }
 
 func describe(err error) error {
@@ -93,6 +112,9 @@ const (
 // Find returns the start and end of the first match and of each named group, -1 for a
 // group that took no part, or nil. They are valid until the next call.
 func (m *Matcher) Find(p *Pattern, text []byte) []int {
+	if !bytes.Contains(text, p.needed) {
+		return nil
+	}
 	m.budget = freeSteps + stepsPerByte*len(text)
 	if found := m.search(&p.program, text, 0); m.budget >= 0 {
 		return found
@@ -102,6 +124,9 @@ func (m *Matcher) Find(p *Pattern, text []byte) []int {
 
 // All visits what Find returns for each match that is not empty.
 func (m *Matcher) All(p *Pattern, text []byte, visit func(groups []int)) error {
+	if !bytes.Contains(text, p.needed) {
+		return nil
+	}
 	m.budget = freeSteps + stepsPerByte*len(text)
 	reads := freeSteps + readsPerByte*len(text)
 	for from := 0; from < len(text); {

@@ -69,7 +69,7 @@ func FuzzAnswersAreThoseOfRegexp(f *testing.F) {
 func TestWorkIsLinear(t *testing.T) {
 	text := bytes.Repeat([]byte("a"), 5000)
 	var m Matcher
-	exponential, err := Compile(`(a|aa)+b`)
+	exponential, err := Compile(`(a|aa)+[bc]`)
 	require.NoError(t, err)
 	require.Nil(t, m.Find(exponential, text))
 	require.Equal(t, []int{5001, 5003}, m.Find(exponential, append(text, " ab"...))[:2])

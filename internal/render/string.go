@@ -45,7 +45,13 @@ func word(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }
 func isPlain(s []byte) bool {
 	const size = 32
 	last := len(s) - size
-	if last < 0 {
+	if last < 0 && len(s) >= 8 {
+		found := special(word(s[len(s)-8:]))
+		for ; len(s) > 8; s = s[8:] {
+			found |= special(word(s))
+		}
+		return found&highs == 0
+	} else if last < 0 {
 		for _, c := range s {
 			if !plain[c] {
 				return false
@@ -70,6 +76,11 @@ func (r *JSON) appendString(dst, s []byte) []byte {
 	if r.plain || isPlain(s) {
 		return append(append(dst, s...), '"')
 	}
+	return r.appendEscaped(dst, s)
+}
+
+// appendEscaped ends a string with s.
+func (r *JSON) appendEscaped(dst, s []byte) []byte {
 	for len(s) > 0 {
 		piece := s[:min(len(s), maxPiece)]
 		dst = slices.Grow(dst, 2*len(piece))

@@ -10,8 +10,8 @@ func (r *JSON) AppendVerbatim(dst, s []byte) (out []byte, rough bool) {
 	if isPlain(s) {
 		return append(append(append(dst, '"'), s...), '"'), false
 	}
-	r.plain, r.replaced, r.verbatim = false, false, true
-	dst = r.appendString(dst, s)
+	r.replaced, r.verbatim = false, true
+	dst = r.appendEscaped(append(dst, '"'), s)
 	r.verbatim = false
 	return dst, r.replaced
 }

@@ -103,3 +103,18 @@ func TestStepsAllocateNothingForAUsualEvent(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkTypicalChain is the chain that the whole node is measured with.
+func BenchmarkTypicalChain(b *testing.B) {
+	chain := timed{
+		step: `{parse: {dissect: '%{client} %{} %{user} [%{at}] "%{method} %{path} %{}" %{status} %{bytes} "%{referrer}" "%{agent}"'}},
+			{convert: {status: int, bytes: int}}, {remove: [user]}, {mask: {pattern: card}}`,
+		event: func(int) string {
+			return `203.0.113.9 - user123 [05/May/2026:07:08:09 +0000] "GET /shop/items/123456?page=2 HTTP/1.1" 200 51234 "https://example.com/" "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"`
+		},
+	}
+	once, _ := chain.pass(b, 0)
+	for b.Loop() {
+		once()
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/hex"
 	"hash"
+	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -23,22 +24,29 @@ type Mask struct {
 	With     string         `yaml:"with"`
 	HashKey  config.Secret  `yaml:"hash_key"`
 
-	finders []finder
+	finders  []finder
+	shortest int
 }
 
 // finder appends the spans of text that hold a secret. It finds the same in a text that is part of JSON.
 type finder func(spans []span, text []byte) []span
 
-var finders = map[string]finder{"card": findCards, "email": findEmails, "ipv4": findIPv4s}
+var builtIn = map[string]struct {
+	find     finder
+	shortest int
+}{"card": {findCards, minCard}, "email": {findEmails, len("a@b.c")}, "ipv4": {findIPv4s, minIPv4}}
 
 // secretGroup is the part of a regex's match that is hidden, if it has one.
 const secretGroup = "secret"
 
 // Check implements config.Checker.
 func (m *Mask) Check(c *config.Check) {
+	if m.shortest = math.MaxInt; m.Regex != nil || len(m.Pattern) == 0 {
+		m.shortest = 1
+	}
 	for _, name := range m.Pattern {
-		if find := finders[strings.ToLower(name)]; find != nil {
-			m.finders = append(m.finders, find)
+		if pattern, ok := builtIn[strings.ToLower(name)]; ok {
+			m.finders, m.shortest = append(m.finders, pattern.find), min(m.shortest, pattern.shortest)
 		} else {
 			c.Fault("pattern", "must be card, email or ipv4; regex takes one of your own")
 		}
@@ -146,18 +154,18 @@ func (m *masker) KeyEdits(key []byte) []fields.Edit {
 	return m.Edits(nil, key)
 }
 
-// shortestSecret is a@b.cd.
-const shortestSecret = 6
+// Shortest implements fields.Masker.
+func (m *masker) Shortest() int { return m.shortest }
 
 // Edits implements fields.Masker.
 func (m *masker) Edits(key, text []byte) []fields.Edit {
 	switch {
-	case len(text) == 0 || len(text) < shortestSecret && m.Regex == nil && len(m.finders) > 0:
+	case len(text) < m.shortest:
 		return nil
 	case m.hidesAll():
 		m.spans = append(m.spans[:0], span{0, len(text)})
 	default:
-		if m.findAll(text); len(key) > 0 {
+		if m.findAll(text); len(key) > 0 && len(m.keyed) > 0 {
 			m.findInMember(key, text)
 		}
 	}

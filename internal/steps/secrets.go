@@ -161,10 +161,11 @@ func findEmails(spans []span, text []byte) []span {
 	}
 }
 
+const minIPv4 = len("1.1.1.1")
+
 // findIPv4s finds four numbers up to 255 with dots between them.
 func findIPv4s(spans []span, text []byte) []span {
-	const shortest = len("1.1.1.1")
-	for run, found := ipv4Set.nextRun(text, 0, shortest); found; run, found = ipv4Set.nextRun(text, run.end, shortest) {
+	for run, found := ipv4Set.nextRun(text, 0, minIPv4); found; run, found = ipv4Set.nextRun(text, run.end, minIPv4) {
 		var starts [4]int
 		for at, octets := run.start, 0; at < run.end; at++ {
 			start := at

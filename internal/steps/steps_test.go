@@ -47,6 +47,7 @@ func TestALineStaysOneWhileItCan(t *testing.T) {
 		{`{keep: message}`, "a line", `{"message":"a line"}`},
 		{`{set: {message: gone}}`, "<13>Jan  2 03:04:05 h app[1]: text\n", "<13>Jan  2 03:04:05 h app[1]: gone"},
 		{`{remove: ["structured_data.auth@1.pw", procid]}`, structured, `<165>1 2026-05-05T07:08:09.020Z pump2 flowd - FLOW [auth@1 user="a\]"] open`},
+		{`{keep: [time, host, message]}`, structured, `{"time":"2026-05-05T07:08:09.020Z","host":"pump2","message":"open"}`},
 		{`{keep: [host, message]}`, structured, `{"host":"pump2","message":"open"}`},
 	})
 	out, _ := run(runnerOf(t, `[{set: {env: prod}}]`), eventOf(structured))
@@ -85,6 +86,12 @@ func TestParsing(t *testing.T) {
 			`{"clientip":"203.0.113.9","ident":"-","auth":"ann","timestamp":"05/May/2026:07:08:09 +0200","verb":"GET","request":"/a?b=1","httpversion":"1.1","response":"200","bytes":"512","referrer":"\"-\"","agent":"\"curl/8\""}`},
 		{`{parse: {grok: '%{TICKET:t} %{NUMBER:n:float}', definitions: {TICKET: '[A-Z]+-%{INT}'}, into: g}}` + only, `see AB-12 0.50`, `{"g":{"t":"AB-12","n":0.50}}`},
 	})
+}
+
+func TestManyParsedFieldsReplaceAndRepeatAsFewDo(t *testing.T) {
+	members := repeated(`"k%d":"v",`, 5000)
+	pairs := strings.NewReplacer(`":"`, "=", `"`, "", ",", " ").Replace(members)
+	check(t, []example{{`{parse: kv}, {remove: message}`, `{"z":0,"message":"` + pairs + `z=1 z=2"}`, `{"z":["1","2"],` + strings.TrimSuffix(members, ",") + `}`}})
 }
 
 func TestGroksPatternsTakeTheWholeOfWhatTheyName(t *testing.T) {

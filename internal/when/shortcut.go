@@ -3,11 +3,11 @@ package when
 import (
 	"bytes"
 	"cmp"
-	"regexp"
 
 	"github.com/expr-lang/expr/ast"
 
 	"spillway/internal/fields"
+	"spillway/internal/match"
 )
 
 // The library's machine allocates for each field, and panics to fail. So the usual
@@ -86,22 +86,23 @@ func compare(path *fields.Path, operator string, right ast.Node) test {
 		}
 	case k.of != fields.String:
 	case textTests[operator] != nil:
-		return onText(path, k.text, textTests[operator])
+		holds := textTests[operator]
+		return onText(path, func(_ *Evaluator, text []byte) bool { return holds(text, k.text) })
 	case operator == "matches":
-		if pattern, err := regexp.Compile(string(k.text)); err == nil {
-			return onText(path, nil, func(text, _ []byte) bool { return pattern.Match(text) })
+		if pattern, err := match.Compile(string(k.text)); err == nil {
+			return onText(path, func(v *Evaluator, text []byte) bool { return v.matcher.Find(pattern, text) != nil })
 		}
 	}
 	return nil
 }
 
-func onText(path *fields.Path, part []byte, holds func(text, part []byte) bool) test {
-	return func(_ *Evaluator, d *fields.Doc) (bool, error) {
+func onText(path *fields.Path, holds func(v *Evaluator, text []byte) bool) test {
+	return func(v *Evaluator, d *fields.Doc) (bool, error) {
 		switch value := d.Get(path); value.Type() {
 		case fields.Null:
 			return false, nil
 		case fields.String:
-			return holds(d.Text(value), part), nil
+			return holds(v, d.Text(value)), nil
 		}
 		return false, ErrFailed
 	}

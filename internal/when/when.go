@@ -16,6 +16,7 @@ import (
 
 	"spillway/internal/event"
 	"spillway/internal/fields"
+	"spillway/internal/match"
 )
 
 // ErrFailed is the only error of an evaluation. The library's quote the event.
@@ -80,6 +81,7 @@ type Evaluator struct {
 	own     fields.Doc
 	current *fields.Doc
 	vm      vm.VM
+	matcher match.Matcher
 }
 
 // Matches reports whether c holds for e. If c fails, it does not.
