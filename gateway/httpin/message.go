@@ -43,3 +43,7 @@ func nextMessageSize(full, most int) int {
 		return min(4*full, lastButOne)
 	}
 }
+
+// Abandon lets a refusal skip the rest of the body and keep the connection, as
+// HTTP/2 can. To close it would fail the other requests that are on their way.
+func (r *Request) Abandon() { r.wire.complete = true }

@@ -90,7 +90,7 @@ const (
 // refuse returns a refusal's status in both protocols.
 func refuse(r *httpin.Request, why *httpin.Refusal) (int, otlp.Status) {
 	if r.HTTP.ProtoMajor == 2 {
-		r.HTTP.Body = http.NoBody // a stream ends by itself, so there is nothing to wait out
+		r.Abandon()
 	}
 	status := otlp.Status{Code: invalidArgument, Message: why.Message}
 	switch why.Status {

@@ -153,7 +153,10 @@ func TestStreamsArePaidForBeforeTheyAreRead(t *testing.T) {
 	for range streams {
 		body := stalled(t, "\x00\x03")
 		calls.Go(func() {
-			got, _ := post(ctx, client, s.Addr(), grpcType, body)
+			got, err := post(ctx, client, s.Addr(), grpcType, body)
+			if err != nil {
+				got.code = err.Error()
+			}
 			codes <- got.code
 		})
 	}
