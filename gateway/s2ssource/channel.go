@@ -81,7 +81,8 @@ func (cs *channels) add(id uint64, definition []byte, template *channel) error {
 
 func lacksNames(definition []byte) bool {
 	r := record{bytes: definition}
-	return len(r.optional()) == 0 || len(r.optional()) == 0 || len(r.optional()) == 0
+	source, host, sourcetype := r.optional(), r.optional(), r.optional()
+	return len(source) == 0 || len(host) == 0 || len(sourcetype) == 0
 }
 
 func orElse[T any](value, fallback []T) []T {

@@ -160,10 +160,10 @@ func (d *description) addField(f *field, metrics, text []byte, textSize uint64) 
 }
 
 func (d *description) unescape(form uint64, written []byte) []byte {
-	switch {
-	case form == valueCSV:
+	switch form {
+	case valueCSV:
 		return bytes.ReplaceAll(written, []byte(`""`), []byte(`"`))
-	case form == valueJSON:
+	case valueJSON:
 		return d.unquote(append(append(append(d.quoted[:0], '"'), written...), '"'))
 	}
 	return written

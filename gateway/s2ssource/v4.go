@@ -153,7 +153,7 @@ func (c *session) readChannel(r *record, cloned bool) error {
 	}
 	id, start := r.number(), r.at
 	if parseChannel(r, nil); r.err != nil {
-		return nil
+		return r.err
 	}
 	if err := c.streams.end(id, false); err != nil {
 		return err
@@ -201,7 +201,7 @@ func (r *record) head() (h head) {
 func (c *session) readEvent(r *record) error {
 	h := r.head()
 	if r.err != nil || h.flags == 0 {
-		return nil
+		return r.err
 	}
 	channel := c.channels.open[h.channel]
 	if channel == nil {

@@ -19,9 +19,9 @@ type generator struct{ *rand.Rand }
 
 func pick[T any](g generator, choices ...T) T { return choices[g.IntN(len(choices))] }
 
-func some[T any](g generator, least, most int, make func(i int) T) (items []T) {
+func some[T any](g generator, least, most int, item func(i int) T) (items []T) {
 	for i := range least + g.IntN(most-least+1) {
-		items = append(items, make(i))
+		items = append(items, item(i))
 	}
 	return items
 }
