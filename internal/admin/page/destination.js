@@ -30,7 +30,7 @@ const Endpoints = ({ endpoints }) => html`
       html`${printable(e.name)}${e.last_error && html`<span class="caption">${printable(e.last_error)}</span>`}`,
       html`<${Pill} tone=${endpointTones[e.state] ?? 'idle'}>${e.state}<//>`,
       e.weight,
-      html`<span class="share"><${Bar} value=${e.share} mark=${e.due_share} label="${percent(e.share)}, and is due ${percent(e.due_share)}" />${percent(e.share)}</span>`,
+      html`<span class="share"><${Bar} value=${e.share} mark=${e.due_share || undefined} label="${percent(e.share)}, and is due ${percent(e.due_share)}" />${percent(e.share)}</span>`,
       e.batches > 0 ? `${(1000 * e.latency_seconds).toFixed(1)} ms` : '–',
       number(e.failures),
     ])} />
