@@ -46,7 +46,9 @@ func BenchmarkBeingWatched(b *testing.B) {
 		defer cancel()
 		before, began := tally.Counts().Acknowledged, time.Now()
 		if watched {
-			background.Go(func() { _, _ = operate.Tap.Call(ctx, client, operate.TapRequest{Destination: "out", Envelope: true}, control.Unwatched{}) })
+			background.Go(func() {
+				_, _ = operate.Tap.Call(ctx, client, operate.TapRequest{Destination: "out", Envelope: true}, control.Unwatched{})
+			})
 			for _, path := range []string{"/api/status", "/api/history", "/metrics"} {
 				s.get(s.admin, path)
 			}
