@@ -112,7 +112,7 @@ func TestEveryValueHasAFormInJSON(t *testing.T) {
 		{list{nil, true, false, -1, int64(math.MinInt64), uint64(math.MaxUint64)}, `[null,true,false,-1,-9223372036854775808,18446744073709551615]`, event.Value, 0},
 		{list{2.0, float32(0.1), 1e21, -1e-7, math.NaN(), math.Inf(-1)}, `[2.0,0.1,1e+21,-1e-07,"NaN","-Inf"]`, event.Value, 0},
 		{members{1, list{}, nil, members{}, 1.5, list{list{1}, members{"a", 1}}, "a", 1, "a", 2}, `{"1":[],"null":{},"1.5":[[1],{"a":1}],"a":1,"a":2}`, event.Object, 0},
-		{list{eventTime(seconds, 1), encoded("\xc7\x08" + eventTime(seconds, 2)[1:]), encoded("\xd6\xff" + eventTime(seconds, 0)[2:6]), encoded("\xd5\x07hi")},
+		{list{eventTime(seconds, 1), "\xc7\x08" + eventTime(seconds, 2)[1:], "\xd6\xff" + eventTime(seconds, 0)[2:6], encoded("\xd5\x07hi")},
 			`["` + when + `.000000001Z","` + when + `.000000002Z","` + when + `Z","hi"]`, event.Value, 0},
 		{members{"log", []byte("\"a\"\x00\r\n")}, `{"log":"\"a\"\u0000\r\n"}`, event.Object, 0},
 		{members{"log", "caf\xe9\t\xff"}, "{\"log\":\"caf\xe9\\t\xff\"}", event.Object, event.Rough},

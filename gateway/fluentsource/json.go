@@ -37,11 +37,12 @@ func (s *session) readJSONMessage() error {
 		s.tag = append(s.tag[:0], tcpin.Cut([]byte(unquoted), maxTag)...)
 	}
 	option := parts[3]
-	if parts[1][0] == '[' {
+	switch {
+	case parts[1][0] == '[':
 		option, err = parts[2], s.addJSONEntries(parts[1])
-	} else if parts[2] == nil {
+	case parts[2] == nil:
 		err = errNotForward
-	} else {
+	default:
 		err = s.addJSON(parts[1], parts[2])
 	}
 	if err != nil {

@@ -97,7 +97,8 @@ func (s *session) copyPlainMembers(r *tcpin.Reader, in *level) {
 			break
 		}
 		in.left--
-		out, used = append(written, ",:"[in.left&1]), start+size
+		written = append(written, ",:"[in.left&1])
+		out, used = written, start+size
 	}
 	s.Scratch = out
 	r.Discard(used)
@@ -148,7 +149,7 @@ func (s *session) writePiece(piece []byte) {
 		valid := validPrefix(piece)
 		start := len(s.Scratch)
 		quoted := s.json.AppendString(s.Scratch, piece[:valid])
-		s.Scratch = append(quoted[:start], quoted[start+1:len(quoted)-1]...)
+		s.Scratch = quoted[:start+copy(quoted[start:], quoted[start+1:len(quoted)-1])]
 		if piece = piece[valid:]; len(piece) > 0 {
 			s.Scratch, piece, s.flags = append(s.Scratch, piece[0]), piece[1:], s.flags|event.Rough
 		}
