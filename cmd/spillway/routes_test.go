@@ -59,6 +59,10 @@ line 6: route rest
   ! route health, when: the expression failed: a field is absent or of another type
 `, said)
 
+	said, err = s.offline("[\n{},\n]", test...)
+	require.Error(t, err)
+	require.Contains(t, said, "line 1: not valid JSON")
+
 	results, err := s.offline(samples, append(test, "--json")...)
 	require.NoError(t, err)
 	said, err = s.offline(samples, append(test, "--expect", s.write("same.json", results))...)

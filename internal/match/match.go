@@ -95,6 +95,9 @@ func (p *Pattern) Names() []string { return p.whole.SubexpNames() }
 // Anchored reports whether the pattern asks for the start or the end of a text or line.
 func (p *Pattern) Anchored() bool { return p.anchored }
 
+// MayMatch returns false only if no part of text matches.
+func (p *Pattern) MayMatch(text []byte) bool { return bytes.Contains(text, p.needed) }
+
 // Matcher holds scratch space. The zero value is ready, and serves one goroutine.
 type Matcher struct {
 	groups  []int
@@ -112,7 +115,7 @@ const (
 // Find returns the start and end of the first match and of each named group, -1 for a
 // group that took no part, or nil. They are valid until the next call.
 func (m *Matcher) Find(p *Pattern, text []byte) []int {
-	if !bytes.Contains(text, p.needed) {
+	if !p.MayMatch(text) {
 		return nil
 	}
 	m.budget = freeSteps + stepsPerByte*len(text)
@@ -124,7 +127,7 @@ func (m *Matcher) Find(p *Pattern, text []byte) []int {
 
 // All visits what Find returns for each match that is not empty.
 func (m *Matcher) All(p *Pattern, text []byte, visit func(groups []int)) error {
-	if !bytes.Contains(text, p.needed) {
+	if !p.MayMatch(text) {
 		return nil
 	}
 	m.budget = freeSteps + stepsPerByte*len(text)

@@ -17,7 +17,8 @@ type Format string
 
 // The formats.
 const (
-	// Auto takes what begins with { for JSON, and so an array that has its lines to itself. Any other line is text.
+	// Auto takes what begins with { for JSON, and so an array of objects or one that has its lines to itself.
+	// Any other line is text.
 	Auto   Format = "auto"
 	JSON   Format = "json"
 	Text   Format = "text"
@@ -90,6 +91,9 @@ func (s *splitter) next(format Format) error {
 }
 
 func (s *splitter) isArray(at int) bool {
+	if bytes.HasPrefix(bytes.TrimLeft(s.text[at+1:], " \t\r\n"), []byte("{")) {
+		return true // whether valid or not, so that a fault in it is told
+	}
 	n, _, err := s.scanner.Value(s.text[at:], maxDepth)
 	return err == nil && bytes.TrimLeft(s.text[at+n:], " \t\r")[0] == '\n'
 }

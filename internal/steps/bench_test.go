@@ -43,7 +43,7 @@ func timedSteps(t testing.TB) []timed {
 		{"dissect", `{parse: {dissect: '%{client} %{} %{user} [%{at}] "%{method} %{path} %{}" %{status} %{bytes} %{}'}}`, line},
 		{"regex", `{parse: {regex: '"(?P<method>\w+) (?P<path>\S+) [^"]*" (?P<status>\d+)'}}`, line},
 		{"grok", `{parse: {grok: '%{COMBINEDAPACHELOG}'}}`, line},
-		{"grok-no-match", `{parse: {grok: '%{COMBINEDAPACHELOG}'}, on_error: ignore}`, prose},
+		{"grok-no-match", `{parse: {grok: '%{COMBINEDAPACHELOG}'}, on_error: ignore}`, func(size int) string { return prose(size) + `] "` }},
 		{"time", `{time: at}`, object},
 		{"set", `{set: {env: prod, meta.index: "app-{{host}}"}}`, object},
 		{"rename", `{rename: {host: node}}`, object},

@@ -143,7 +143,13 @@ func (m *masker) Hashes() bool { return m.hash != nil && !m.blanks }
 
 // Suspects implements fields.Masker.
 func (m *masker) Suspects(json []byte) bool {
-	return m.Regex != nil || m.hidesAll() || bytes.IndexByte(json, '\\') >= 0 || len(m.findAll(json)) > 0
+	switch {
+	case m.hidesAll() || bytes.IndexByte(json, '\\') >= 0:
+		return true
+	case m.Regex != nil && (len(m.keyed) > 0 || mayHaveEscapes(json) || m.Regex.MayMatch(json)):
+		return true // it may match a value and not the JSON around it
+	}
+	return len(m.findAll(json)) > 0
 }
 
 // KeyEdits implements fields.Masker.
