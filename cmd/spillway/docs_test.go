@@ -62,7 +62,7 @@ func TestEverySettingIsInTheDocsWithItsDefault(t *testing.T) {
 			switch key := field.Tag.Get("yaml"); {
 			case key == "":
 			case field.Type == reflect.TypeFor[steps.List]():
-				require.Contains(t, text, "| `"+prefix+key+"` |")
+				require.True(t, strings.Contains(text, "| `"+prefix+key+"` |"), "the docs lack %s", prefix+key)
 			case key == ",inline":
 				check(field.Type, prefix)
 			case hasKeys(field.Type):
@@ -76,7 +76,9 @@ func TestEverySettingIsInTheDocsWithItsDefault(t *testing.T) {
 				if value := field.Tag.Get("default"); value != "" {
 					row += " `" + value + "` |"
 				}
-				require.True(t, strings.Contains(text, row), "the docs lack the row %s", row)
+				if !strings.Contains(text, row) {
+					t.Errorf("the docs lack the row %s", row)
+				}
 			}
 		}
 	}

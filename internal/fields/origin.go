@@ -104,11 +104,11 @@ func (d *Doc) blotCuts() {
 		for i := c.start; i < c.end; i++ {
 			text[i] = Blot
 		}
-		if !d.hasOrigin(n) {
-			continue
-		} else if int(n.end-n.start) == len(text) {
+		switch {
+		case !d.hasOrigin(n):
+		case int(n.end-n.start) == len(text):
 			d.addCut(cut{n.from, n.start + c.start, n.start + c.end})
-		} else {
+		default:
 			d.addCut(cut{n.from, n.start, n.end}) // it was quoted there, so places differ
 		}
 	}

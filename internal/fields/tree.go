@@ -180,11 +180,12 @@ func (d *Doc) appendNode(dst []byte, i ref) []byte {
 		if opener == '{' {
 			dst = append(append(append(dst, '"'), child.key...), '"', ':')
 		}
-		if child.changed {
+		switch {
+		case child.changed:
 			dst = d.appendNode(dst, c)
-		} else if child.value.form == asJSON {
+		case child.value.form == asJSON:
 			dst = append(dst, child.value.bytes...)
-		} else {
+		default:
 			dst = d.AppendJSON(dst, child.value)
 		}
 	}

@@ -45,9 +45,10 @@ func (v Value) Exists() bool { return v.form != absent }
 
 // Type returns v's type.
 func (v Value) Type() Type {
-	if v.form == asText {
+	switch v.form {
+	case asText:
 		return String
-	} else if v.form == absent {
+	case absent:
 		return Null
 	}
 	switch v.bytes[0] {

@@ -104,7 +104,7 @@ func cardAt(text []byte, start int) (end int) {
 		if len(group) == 0 || n+len(group) > maxCard || !isFirst && len(group) > longest {
 			return end
 		}
-		if n += copy(number[n:], group); n >= minCard && isCard(number[:n]) && !(isFirst && isPartOfNumber(text, start, at)) {
+		if n += copy(number[n:], group); n >= minCard && isCard(number[:n]) && (!isFirst || !isPartOfNumber(text, start, at)) {
 			end = at
 		}
 		if len(group) < 3 || isFirst && (len(group) < 4 || len(group) > 8) || at == len(text) || !cardSet[text[at]] {

@@ -57,11 +57,12 @@ func parseSheet(text string) (*sheet, error) {
 	s := &sheet{}
 	for {
 		cells, err := reader.Read()
-		if errors.Is(err, io.EOF) && s.header == nil {
+		switch {
+		case errors.Is(err, io.EOF) && s.header == nil:
 			return nil, errors.New("is empty")
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return s, nil
-		} else if err != nil {
+		case err != nil:
 			return nil, fmt.Errorf("is not CSV: %w", err)
 		}
 		line, _ := reader.FieldPos(0)
