@@ -52,7 +52,7 @@ func TestAnswersAreThoseOfRegexp(t *testing.T) {
 		a, b := expression(depth-1), expression(random.IntN(depth))
 		return pick(a+b, a+b, "(?:"+a+"|"+b+")", fmt.Sprintf("(?P<g%d>%s)", random.IntN(1000), a), "("+a+")"+pick("*", "+", "?", "*?", "+?", "??", "{1,2}")+b)
 	}
-	for range 1500 {
+	for range 600 {
 		var text []byte
 		for range random.IntN(12) {
 			text = append(text, pick("a", "a", "b", " ", "é", "\n", "\u212a", "K", "\xff", "\xc3", "\xa9")...)

@@ -25,7 +25,6 @@ const maxInletSize = 4 << 20
 type Inlet struct {
 	destination string
 	fill        spool.Fill
-	waiting     func()
 
 	// The steps are looked up again after each Flush, so that a long move follows a reload.
 	table    func() *routing.Table
@@ -57,8 +56,11 @@ func (o *Operator) inlet(destination string, fill spool.Fill, options routing.En
 		return nil, err
 	}
 	in := &Inlet{destination: destination, fill: fill, table: o.Table, options: options}
-	in.queue.lane, in.letters.lane = d.Lanes.Queue, d.Lanes.Dead
-	in.waiting = sync.OnceFunc(func() { report.Note("waiting for room in the queue or the dead letters of " + destination) })
+	gather := func(lane *spool.Lane, what string) gathering {
+		name := what + " of " + destination
+		return gathering{lane: lane, name: name, waiting: sync.OnceFunc(func() { report.Note("waiting for room in " + name) })}
+	}
+	in.queue, in.letters = gather(d.Lanes.Queue, "the queue"), gather(d.Lanes.Dead, "the dead letters")
 	in.followConfig()
 	return in, nil
 }
@@ -141,11 +143,11 @@ func (in *Inlet) Outcome() Outcome { return in.outcome }
 func (in *Inlet) Flush(ctx context.Context) error {
 	queued, letters, filtered := in.queue.take(), in.letters.take(), in.filtered
 	in.filtered = 0
-	err := in.write(ctx, in.queue.lane, queued, &in.entered)
-	if err != nil {
-		return fmt.Errorf("the queue of %s: %w", in.destination, err)
-	} else if err = in.write(ctx, in.letters.lane, letters, &in.outcome.DeadLettered); err != nil {
-		return fmt.Errorf("the dead letters of %s: %w", in.destination, err)
+	if err := in.write(ctx, &in.queue, queued, &in.entered); err != nil {
+		return fmt.Errorf("%s: %w", in.queue.name, err)
+	}
+	if err := in.write(ctx, &in.letters, letters, &in.outcome.DeadLettered); err != nil {
+		return fmt.Errorf("%s: %w", in.letters.name, err)
 	}
 	if in.outcome.Filtered += filtered; in.entrance != nil {
 		in.entrance.Record()
@@ -154,11 +156,11 @@ func (in *Inlet) Flush(ctx context.Context) error {
 	return nil
 }
 
-func (in *Inlet) write(ctx context.Context, lane *spool.Lane, bodies []frame.Body, durable *int64) error {
+func (in *Inlet) write(ctx context.Context, to *gathering, bodies []frame.Body, durable *int64) error {
 	if len(bodies) == 0 {
 		return nil
 	}
-	room, err := lane.ReserveMoved(ctx, bodies, in.fill, in.waiting)
+	room, err := to.lane.ReserveMoved(ctx, bodies, in.fill, to.waiting)
 	if err != nil {
 		return err
 	}
@@ -169,7 +171,7 @@ func (in *Inlet) write(ctx context.Context, lane *spool.Lane, bodies []frame.Bod
 	for _, body := range bodies {
 		*durable += int64(body.Events)
 	}
-	if lane != in.queue.lane {
+	if to == &in.letters {
 		in.queue.lane.Bypass(room)
 	}
 	settling, cancel := wait.Grace(ctx, spool.Grace)
@@ -180,6 +182,9 @@ func (in *Inlet) write(ctx context.Context, lane *spool.Lane, bodies []frame.Bod
 // gathering is the frames that one lane gets at the next Flush.
 type gathering struct {
 	lane    *spool.Lane
+	name    string
+	waiting func()
+
 	open    frame.Builder
 	scratch []byte
 	bodies  []frame.Body
