@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 
 	"math/rand/v2"
 	"slices"
@@ -269,12 +270,12 @@ func TestAKillAtAnyStepOfUploadHandOverOrAdoptionLosesNothing(t *testing.T) {
 				}
 				var kills []kill
 				var changing sync.Mutex // keeps the bucket and the disk in step
-				h, luck := newHistory(), rand.New(rand.NewPCG(seed, 3))
+				h, luck := newOracle(), rand.New(rand.NewPCG(seed, 3))
 				watch := func(m *member, needsDisk bool) {
 					cut := func() {
 						h.mu.Lock()
 						defer h.mu.Unlock()
-						k := kill{owed: h.owed()}
+						k := kill{owed: h.less(slices.Collect(maps.Keys(h.acknowledged)))}
 						if needsDisk {
 							k.disk = m.disk.PowerCut(luck)
 						}
