@@ -19,6 +19,7 @@ import (
 	"spillway/gateway/tcpin"
 	"spillway/internal/config"
 	"spillway/internal/event"
+	"spillway/internal/inflate"
 	"spillway/internal/jsonscan"
 )
 
@@ -115,7 +116,7 @@ func (s *session) readFrame(r *tcpin.Reader) error {
 	case r != &s.Reader:
 		return errNested
 	}
-	return s.Inflate(tcpin.Zlib, int(number), s.settings.Inflation, s.readFrame)
+	return s.Inflate(inflate.Zlib, int(number), s.settings.Inflation, s.readFrame)
 }
 
 func (s *session) readEvent(r *tcpin.Reader) error {

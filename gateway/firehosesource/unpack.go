@@ -6,12 +6,11 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/klauspost/compress/gzip"
-
 	"spillway/gateway/httpin"
 	"spillway/internal/config"
 	"spillway/internal/event"
 	"spillway/internal/frame"
+	"spillway/internal/inflate"
 	"spillway/internal/jsonscan"
 )
 
@@ -30,7 +29,7 @@ type unpacker struct {
 	scanner          jsonscan.Scanner
 	meta, timedMeta  []byte
 	inflated, joined *httpin.Scratch
-	gzip             *gzip.Reader
+	gzip             *inflate.Decoder
 	packed           bytes.Reader
 }
 

@@ -11,6 +11,7 @@ import (
 	"spillway/gateway/tcpin"
 	"spillway/internal/event"
 	"spillway/internal/frame"
+	"spillway/internal/inflate"
 	"spillway/internal/jsonscan"
 	"spillway/internal/render"
 )
@@ -122,9 +123,9 @@ func (s *session) readPacked(size int) error {
 		case err != nil:
 			return err
 		case bytes.HasPrefix(start, []byte("\x1f\x8b")):
-			return s.Inflate(tcpin.Gzip, size, s.settings.Inflation, s.readEntry)
+			return s.Inflate(inflate.Gzip, size, s.settings.Inflation, s.readEntry)
 		case bytes.HasPrefix(start, []byte("\x28\xb5")):
-			return s.Inflate(tcpin.Zstd, size, s.settings.Inflation, s.readEntry)
+			return s.Inflate(inflate.Zstd, size, s.settings.Inflation, s.readEntry)
 		}
 	}
 	for s.packedEnd = s.Offset() + int64(size); s.Offset() < s.packedEnd; {

@@ -16,6 +16,7 @@ import (
 
 	"spillway/gateway"
 	"spillway/gateway/tcpin"
+	"spillway/internal/access"
 	"spillway/internal/config"
 )
 
@@ -48,13 +49,7 @@ func (k *Key) UnmarshalText(text []byte) error {
 // Check implements config.Checker.
 func (s *Settings) Check(c *config.Check) {
 	s.Settings.Check(c)
-	guarded := s.SharedKey.IsSet() || s.TLS != nil && s.TLS.ClientCA != ""
-	switch {
-	case guarded && s.Auth == "none":
-		c.Fault("auth", "cannot be none beside shared_key or tls.client_ca")
-	case !guarded && s.Auth != "none" && !s.Address.IsLoopback():
-		c.Fault("listen", "is open to other machines; set shared_key or tls.client_ca, or auth: none to take events from anyone")
-	}
+	access.Guard{Address: s.Address, TLS: s.TLS, Auth: s.Auth, Key: "shared_key", IsSet: s.SharedKey.IsSet()}.Require(c)
 	if s.TagKey != "" && s.TagKey == s.TimeKey {
 		c.Fault("time_key", "is the same as tag_key")
 	}

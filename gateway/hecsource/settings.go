@@ -14,7 +14,6 @@ import (
 
 	"spillway/gateway"
 	"spillway/gateway/httpin"
-	"spillway/gateway/syslogsource"
 	"spillway/internal/config"
 	"spillway/internal/httpserve"
 )
@@ -28,8 +27,8 @@ type Settings struct {
 	AllowQueryToken bool          `yaml:"allow_query_token" default:"false"`
 	Acks            string        `yaml:"acks" default:"auto" oneof:"auto true false"`
 
-	Timezone           syslogsource.Zone `yaml:"timezone"`
-	TimestampLookahead int               `yaml:"timestamp_lookahead" default:"128" min:"0"`
+	Timezone           config.Zone `yaml:"timezone"`
+	TimestampLookahead int         `yaml:"timestamp_lookahead" default:"128" min:"0"`
 }
 
 // ScopedToken is a token with defaults for its events, and a limit on their indexes.

@@ -8,26 +8,19 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/klauspost/compress/flate"
-	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
-	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 
 	"spillway/gateway"
+	"spillway/internal/inflate"
 )
 
 const (
 	maxEncodings = 2
-	// zstdWindow is the most that RFC 9659 lets an HTTP sender ask for.
-	zstdWindow = 8 << 20
-
-	// What each decoder allocates, for the memory budget.
-	flateMemory  = 64 << 10
+	// snappyMemory is what its decoder allocates, for the memory budget.
 	snappyMemory = 160 << 10
-	zstdMemory   = zstdWindow + 2<<20
 
 	snappyStreamMagic = "\xff\x06\x00\x00sNaPpY"
 	snappyBlockSize   = 64 << 10
@@ -35,15 +28,7 @@ const (
 	maxSnappyRatio = 22
 )
 
-var (
-	gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
-	zstdReaders = sync.Pool{New: func() any {
-		// With one goroutine and constant options, this cannot fail and needs no Close.
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(zstdWindow))
-		return d
-	}}
-	errTrailing = errors.New("more bytes follow the compressed stream")
-)
+var errTrailing = errors.New("more bytes follow the compressed stream")
 
 // maxWireSize allows for what compression adds to a body that it cannot shrink.
 func maxWireSize(s *Settings) int64 { return int64(s.MaxBodySize + s.MaxBodySize/64 + 1024) }
@@ -98,12 +83,12 @@ func (f *inflater) decode(name string, body io.Reader, wireSize int64) (io.Reade
 	bufferSize := 16 << 10
 	switch name {
 	case "gzip", "x-gzip":
-		open = f.gzip
+		open = f.with(inflate.Gzip)
 	case "deflate":
 		open = f.deflate
 	case "zstd":
 		// Its decoder is large, so it is taken only when most bodies have arrived whole.
-		open, bufferSize = f.zstd, 256<<10
+		open, bufferSize = f.with(inflate.Zstd), 256<<10
 	case "snappy", "x-snappy-framed":
 		open = f.snappy
 	default:
@@ -128,48 +113,38 @@ func (f *inflater) decode(name string, body io.Reader, wireSize int64) (io.Reade
 	return &exhaustive{decoded, source}, err
 }
 
-func (f *inflater) gzip(source *bufio.Reader) (io.Reader, error) {
-	r, err := f.gzipReader()
-	if err != nil {
-		return nil, err
+func (f *inflater) with(codec *inflate.Codec) func(*bufio.Reader) (io.Reader, error) {
+	return func(source *bufio.Reader) (io.Reader, error) {
+		decoder, err := f.lend(codec)
+		if err != nil {
+			return nil, err
+		}
+		return decoder, decoder.Reset(source)
 	}
-	return r, r.Reset(source)
 }
 
 // GzipReader lends a reader, to be Reset, for what a body has compressed inside it.
 // It is valid until the commit.
-func (r *Request) GzipReader() (*gzip.Reader, error) { return r.inflater.gzipReader() }
+func (r *Request) GzipReader() (*inflate.Decoder, error) { return r.inflater.lend(inflate.Gzip) }
 
-func (f *inflater) gzipReader() (*gzip.Reader, error) {
-	if err := f.take(flateMemory); err != nil {
+func (f *inflater) lend(codec *inflate.Codec) (*inflate.Decoder, error) {
+	if err := f.take(codec.Memory); err != nil {
 		return nil, err
 	}
-	r := gzipReaders.Get().(*gzip.Reader)
-	f.cleanups = append(f.cleanups, func() { gzipReaders.Put(r) })
-	return r, nil
+	decoder := codec.Lend()
+	f.cleanups = append(f.cleanups, decoder.Release)
+	return decoder, nil
 }
 
 // deflate means zlib by the standard, and a bare stream to some senders.
 func (f *inflater) deflate(source *bufio.Reader) (io.Reader, error) {
-	if err := f.take(flateMemory); err != nil {
-		return nil, err
+	if head, _ := source.Peek(2); inflate.IsZlibHeader(head) {
+		return f.with(inflate.Zlib)(source)
 	}
-	if head, _ := source.Peek(2); len(head) == 2 && head[0]&0x8F == 8 && (int(head[0])<<8|int(head[1]))%31 == 0 {
-		return zlib.NewReader(source)
+	if err := f.take(inflate.Zlib.Memory); err != nil {
+		return nil, err
 	}
 	return flate.NewReader(source), nil
-}
-
-func (f *inflater) zstd(source *bufio.Reader) (io.Reader, error) {
-	if err := f.take(zstdMemory); err != nil {
-		return nil, err
-	}
-	r := zstdReaders.Get().(*zstd.Decoder)
-	f.cleanups = append(f.cleanups, func() {
-		_ = r.Reset(nil) // drops the body
-		zstdReaders.Put(r)
-	})
-	return r, r.Reset(source)
 }
 
 // snappy takes the framed format, and the single block that Prometheus and

@@ -34,13 +34,7 @@ type Settings struct {
 func (s *Settings) CheckOn(c *config.Check, address config.Listen, moreTokens int) {
 	s.TLS.CheckServer(c)
 	s.Access.CheckAccess(c)
-	guarded := len(s.Tokens)+moreTokens > 0 || s.TLS != nil && s.TLS.ClientCA != ""
-	switch {
-	case guarded && s.Auth == "none":
-		c.Fault("auth", "cannot be none beside tokens or tls.client_ca")
-	case !guarded && s.Auth != "none" && !address.IsLoopback():
-		c.Fault("listen", "is open to other machines; set tokens or tls.client_ca, or auth: none to take events from anyone")
-	}
+	access.Guard{Address: address, TLS: s.TLS, Auth: s.Auth, Key: "tokens", IsSet: len(s.Tokens)+moreTokens > 0}.Require(c)
 }
 
 // Serve listens on address. Usage is the reply to a request that routes leaves out.

@@ -17,8 +17,8 @@ import (
 	"sync/atomic"
 
 	"spillway/gateway"
-	"spillway/gateway/syslogsource"
 	"spillway/gateway/tcpin"
+	"spillway/internal/access"
 	"spillway/internal/config"
 )
 
@@ -33,8 +33,8 @@ type Settings struct {
 	FlushAfter       config.Duration `yaml:"flush_after" default:"10s" min:"100ms" max:"2m"`
 	MaxChannelMemory config.Size     `yaml:"max_channel_memory" default:"32MiB" min:"1KB"`
 
-	AutoExtractTimestamp bool              `yaml:"auto_extract_timestamp" default:"false"`
-	Timezone             syslogsource.Zone `yaml:"timezone"`
+	AutoExtractTimestamp bool        `yaml:"auto_extract_timestamp" default:"false"`
+	Timezone             config.Zone `yaml:"timezone"`
 }
 
 // Breaker says which lines begin an event, in a sourcetype whose events span lines.
@@ -60,13 +60,7 @@ func (l *LineStart) UnmarshalText(text []byte) (err error) {
 // Check implements config.Checker.
 func (s *Settings) Check(c *config.Check) {
 	s.TCP.Check(c)
-	guarded := len(s.Tokens) > 0 || s.TCP.TLS != nil && s.TCP.TLS.ClientCA != ""
-	switch {
-	case guarded && s.Auth == "none":
-		c.Fault("auth", "cannot be none beside tokens or tls.client_ca")
-	case !guarded && s.Auth != "none" && !s.Address.IsLoopback():
-		c.Fault("listen", "is open to other machines; set tokens or tls.client_ca, or auth: none to take events from anyone")
-	}
+	access.Guard{Address: s.Address, TLS: s.TCP.TLS, Auth: s.Auth, Key: "tokens", IsSet: len(s.Tokens) > 0}.Require(c)
 	if s.Timezone != "" && !s.AutoExtractTimestamp {
 		c.Fault("timezone", "has no effect without auto_extract_timestamp")
 	}

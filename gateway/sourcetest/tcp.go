@@ -77,17 +77,6 @@ func (r *TCP) ExpectLog(text string) {
 	}, testkit.Patience, time.Millisecond)
 }
 
-// Take is the Tap's, with fields that stay valid.
-func (r *TCP) Take(n int) (events []event.Event) {
-	for len(events) < n {
-		for _, e := range r.Source.Take(1) {
-			e.Fields = bytes.Clone(e.Fields)
-			events = append(events, e)
-		}
-	}
-	return events
-}
-
 // Expect takes the next events, and returns them once their bytes are as wanted.
 func (r *TCP) Expect(want ...string) []event.Event {
 	r.t.Helper()
@@ -160,7 +149,7 @@ func (r *TCP) Exchange(t testing.TB, pieces ...[]byte) (replies []byte, events [
 	replies, err = io.ReadAll(conn)
 	require.NotErrorIs(t, err, os.ErrDeadlineExceeded)
 	sending.Wait()
-	return replies, r.Take(int(r.Lane.Stats().Queued))
+	return replies, r.TakeAll()
 }
 
 // FuzzStream checks that a stream yields the same events wherever it is cut, that

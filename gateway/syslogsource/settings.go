@@ -8,12 +8,8 @@ package syslogsource
 
 import (
 	"context"
-	"errors"
 	"net/netip"
-	"strings"
 	"sync"
-	"time"
-	_ "time/tzdata" // a container may have no zone files
 
 	"spillway/gateway"
 	"spillway/gateway/tcpin"
@@ -46,27 +42,10 @@ func (s *Settings) Check(c *config.Check) {
 	}
 }
 
-// Zone is the IANA name of a time zone. Empty is UTC.
-type Zone string
-
-// UnmarshalText reads a zone.
-func (z *Zone) UnmarshalText(text []byte) error {
-	if strings.EqualFold(string(text), "UTC") {
-		*z = ""
-		return nil
-	}
-	// "Local" would mean the zone of whichever machine sends the event on.
-	if _, err := time.LoadLocation(string(text)); err != nil || string(text) == "Local" {
-		return errors.New("must be an IANA time zone, such as UTC or Europe/Berlin")
-	}
-	*z = Zone(text)
-	return nil
-}
-
 // Zones give the time zone of timestamps that name none.
 type Zones struct {
-	Timezone  Zone                    `yaml:"timezone"`
-	Timezones map[access.Network]Zone `yaml:"timezones"`
+	Timezone  config.Zone                    `yaml:"timezone"`
+	Timezones map[access.Network]config.Zone `yaml:"timezones"`
 }
 
 // ZoneOf returns the zone of the narrowest network that holds peer.

@@ -7,54 +7,14 @@ import (
 	"io"
 	"sync"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zlib"
-	"github.com/klauspost/compress/zstd"
-
 	"spillway/gateway"
 	"spillway/internal/config"
+	"spillway/internal/inflate"
 )
 
-const (
-	sourceBuffer = 16 << 10
-	flateMemory  = 64 << 10
-	zstdWindow   = 8 << 20
-)
+const sourceBuffer = 16 << 10
 
-// Codec is a kind of compression. Its decoders are recycled.
-type Codec struct {
-	memory   int
-	open     func(old io.Reader, source io.Reader) (io.Reader, error)
-	recycled sync.Pool // of *decoder
-}
-
-type decoder struct {
-	source  *bufio.Reader
-	decoded io.Reader
-}
-
-// The codecs.
-var (
-	Zlib = &Codec{memory: flateMemory, open: func(old, source io.Reader) (io.Reader, error) {
-		if old == nil {
-			return zlib.NewReader(source)
-		}
-		return old, old.(zlib.Resetter).Reset(source, nil)
-	}}
-	Gzip = &Codec{memory: flateMemory, open: func(old, source io.Reader) (io.Reader, error) {
-		if old == nil {
-			old = new(gzip.Reader)
-		}
-		return old, old.(*gzip.Reader).Reset(source)
-	}}
-	Zstd = &Codec{memory: zstdWindow + 2<<20, open: func(old, source io.Reader) (io.Reader, error) {
-		if old == nil {
-			// With one goroutine, it needs no Close.
-			return zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(zstdWindow))
-		}
-		return old, old.(*zstd.Decoder).Reset(source)
-	}}
-)
+var sources = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, sourceBuffer) }}
 
 var errTrailing = errors.New("more bytes follow the compressed stream")
 
@@ -65,35 +25,34 @@ type Inflation struct {
 
 // Inflate reads the next size bytes as a compressed stream, and calls each for as
 // long as that has bytes left. It holds only a window of the stream at a time.
-func (c *Conn) Inflate(codec *Codec, size int, limit Inflation, each func(*Reader) error) error {
+func (c *Conn) Inflate(codec *inflate.Codec, size int, limit Inflation, each func(*Reader) error) error {
 	// A decoder is large, so it is taken only when most streams have arrived whole.
 	if _, err := c.Peek(min(size, busyBuffer)); err != nil || size == 0 {
 		return err
 	}
-	_ = c.Hold.Take(codec.memory + sourceBuffer) // a patient hold never fails
-	defer c.Hold.Give(codec.memory + sourceBuffer)
+	_ = c.Hold.Take(codec.Memory + sourceBuffer) // a patient hold never fails
+	defer c.Hold.Give(codec.Memory + sourceBuffer)
 	defer func(was bool) { c.Urgent = was }(c.Urgent)
 	c.Urgent = true
 
-	d, _ := codec.recycled.Get().(*decoder)
-	if d == nil {
-		d = &decoder{source: bufio.NewReaderSize(nil, sourceBuffer)}
-	}
+	source, decoder := sources.Get().(*bufio.Reader), codec.Lend()
+	defer func() {
+		decoder.Release()
+		source.Reset(nil)
+		sources.Put(source)
+	}()
 	compressed := &io.LimitedReader{R: &c.Reader, N: int64(size)}
-	d.source.Reset(compressed)
-	var err error
-	if d.decoded, err = codec.open(d.decoded, d.source); err != nil {
+	source.Reset(compressed)
+	if err := decoder.Reset(source); err != nil {
 		return c.inflateError(err)
 	}
-	if err := c.readInflated(d.decoded, limit.MaxInflatedSize, each); err != nil {
+	if err := c.readInflated(decoder, limit.MaxInflatedSize, each); err != nil {
 		return err
 	}
 	// Whatever followed the stream would be acknowledged unread.
-	if compressed.N > 0 || d.source.Buffered() > 0 {
+	if compressed.N > 0 || source.Buffered() > 0 {
 		return c.inflateError(errTrailing)
 	}
-	d.source.Reset(nil)
-	codec.recycled.Put(d)
 	return nil
 }
 

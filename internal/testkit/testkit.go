@@ -74,7 +74,8 @@ func (tap *Tap) Take(n int) (events []event.Event) {
 			e, err := reader.Next()
 			require.NoError(tap.t, err)
 			kept, envelope := *e, *e.Envelope
-			kept.Data, kept.Envelope = bytes.Clone(e.Data), &envelope
+			envelope.Unknown = bytes.Clone(envelope.Unknown)
+			kept.Data, kept.Fields, kept.Envelope = bytes.Clone(e.Data), bytes.Clone(e.Fields), &envelope
 			events = append(events, kept)
 		}
 		tap.lane.Finish(entry.Ref, 0, entry.Events, spool.Delivered)
