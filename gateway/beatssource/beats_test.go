@@ -125,7 +125,7 @@ func TestNoEventCanHoldUpItsWindow(t *testing.T) {
 		require.Equal(t, []string{fmt.Sprint(event.Object, 0), text, text, fmt.Sprint(event.Value, 0),
 			fmt.Sprint(event.Text, event.Truncated), text, fmt.Sprint(event.Object, event.Rough)}, forms)
 	}
-	r.ExpectLog(`sender=127.0.1.`)
+	r.ExpectLog(`sender=127.0.0.1`)
 	r.ExpectLog("an event is kept as text")
 }
 

@@ -27,7 +27,11 @@ import (
 	"spillway/internal/testkit"
 )
 
+// start leaves records as they are, unless the settings name a time_key.
 func start(t testing.TB, settings string) *sourcetest.TCP {
+	if !strings.Contains(settings, "time_key") {
+		settings += "\ntime_key: none"
+	}
 	return sourcetest.StartTCP[Settings](t, settings, "")
 }
 
@@ -167,6 +171,63 @@ func TestTheTagAndTheTimeCanBePutInTheRecord(t *testing.T) {
 	r.Expect(`{"@timestamp":"`+when+`Z","tag":"a\"b"}`, `{"tag":1,"@timestamp":"`+when+`Z"}`, `{"@timestamp":1,"in":{"tag":1},"tag":"a\"b"}`)
 }
 
+func TestByDefaultARecordInMessagePackKeepsItsTime(t *testing.T) {
+	r := sourcetest.StartTCP[Settings](t, "max_event_size: 1000B", "")
+	full := strings.Repeat("x", 990)
+	_, events := r.Play(t, pack(list{"app", list{
+		list{eventTime(seconds, 250_000_000), members{"log", "a"}}, list{seconds, members{"@timestamp", "mine"}}, list{seconds, members{"log", full}},
+	}}))
+	require.Equal(t, []string{`{"log":"a","@timestamp":"` + when + `.25Z"}`, `{"@timestamp":"mine"}`, `{"log":"` + full + `"}`}, testkit.Data(events))
+	require.Equal(t, event.Object, events[2].Kind, "the time must not cost a record its form")
+
+	_, events = r.Play(t, []byte(`["app",1778000000,{"log": "a"}]`))
+	require.Equal(t, []string{`{"log": "a"}`}, testkit.Data(events))
+}
+
+func TestAnOddEntryIsKeptAndCostsItsNeighboursNothing(t *testing.T) {
+	r := start(t, "")
+	entries := list{list{seconds, members{"n", 1}}, list{1, 2, 3}, nil, members{"bare", true}, list{seconds, members{"n", 2}}}
+	for _, stream := range [][]byte{
+		pack(list{"app", entries, askForAck}), pack(list{"app", gzipped(pack(entries...)), askForAck}),
+		[]byte(`["app",[[1,{"n":1}],[1,2,3],null,{"bare":true},[1,{"n":2}]],{"chunk":"id=="}]`),
+	} {
+		replies, events := r.Play(t, stream)
+		require.Contains(t, string(replies), "id==")
+		require.Equal(t, []string{`{"n":1}`, `[1,2,3]`, `{"bare":true}`, `{"n":2}`}, testkit.Data(events))
+	}
+	r.ExpectLog("is kept as it is")
+}
+
+func TestTheStartOfAChunkThatIsRefusedIsKeptOnce(t *testing.T) {
+	entry := func(n int) list { return list{seconds, members{"n", n}} }
+	good := pack(entry(1), entry(2))
+	for cause, entries := range map[string]any{
+		"not MessagePack":    slices.Concat(good, []byte("\xc1")),
+		"not [time, record]": list{entry(1), entry(2), 7},
+		"cannot be inflated": append(gzipped(good), gzipped(pack(entry(3)))[:12]...),
+		"max_inflated_size":  append(gzipped(good), gzipped(pack(list{1, make([]byte, 2_000_000)}))...),
+	} {
+		r := start(t, "max_inflated_size: 1MB")
+		want := []string{`{"n":1}`, `{"n":2}`}
+		for range 3 {
+			replies, events := r.Play(t, pack(list{"app", entries, askForAck}))
+			require.Empty(t, replies, cause)
+			require.Equal(t, want, testkit.Data(events), cause)
+			want = nil
+		}
+		r.ExpectLog(cause)
+	}
+
+	r := start(t, "")
+	r.Play(t, pack(list{"app", list{entry(1), entry(2), 7}, askForAck}))
+	alike := pack(list{"app", list{entry(1), entry(3), entry(4)}, askForAck})
+	replies, _ := r.Play(t, alike)
+	require.Empty(t, replies, "some of it was passed over")
+	replies, events := r.Play(t, alike)
+	require.Equal(t, ack, string(replies))
+	require.Equal(t, []string{`{"n":1}`, `{"n":3}`, `{"n":4}`}, testkit.Data(events))
+}
+
 func TestWhatIsNoTimeIsLeftOut(t *testing.T) {
 	r := start(t, "")
 	for _, at := range (list{0, -5, nil, math.NaN(), uint64(math.MaxUint64), members{"a", 1}, list{}, list{"text", 1}}) {
@@ -286,7 +347,11 @@ func FuzzStream(f *testing.F) {
 		f.Add(pack(message), uint16(17))
 	}
 	f.Add([]byte(`["t",1,{"a":"]"},{"chunk":"c"}] ["t",[[1.5,{ }],[2,3]]]`), uint16(9))
-	f.Fuzz(func(t *testing.T, stream []byte, cut uint16) { r.FuzzStream(t, stream, cut, 1000) })
+	// After a message that wants no ack, a refused chunk is not remembered, so no run depends on another.
+	unacked := map[bool]string{false: string(pack(list{"t", list{}})), true: `["t",[]]`}
+	f.Fuzz(func(t *testing.T, stream []byte, cut uint16) {
+		r.FuzzStream(t, append([]byte(unacked[bytes.HasPrefix(stream, []byte("["))]), stream...), cut, 1000)
+	})
 }
 
 // FuzzRecord holds the transcoder to the library's idea of where a value ends.

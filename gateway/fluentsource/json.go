@@ -39,6 +39,7 @@ func (s *session) readJSONMessage() error {
 	option := parts[3]
 	switch {
 	case parts[1][0] == '[':
+		s.chunk.start.size = len(message)
 		option, err = parts[2], s.addJSONEntries(parts[1])
 	case parts[2] == nil:
 		err = errNotForward
@@ -101,9 +102,12 @@ func (s *session) split(list []byte, parts [][]byte) (n int) {
 func (s *session) addJSONEntries(entries []byte) (err error) {
 	_, _ = s.scanner.Elements(entries, func(entry []byte) bool { // it was checked as part of its message
 		var parts [2][]byte
-		if err = errEntry; s.split(entry, parts[:]) == len(parts) {
-			err = s.addJSON(parts[0], parts[1])
+		if s.split(entry, parts[:]) != len(parts) {
+			if parts = [2][]byte{nil, entry}; string(entry) != "null" {
+				s.Report(gateway.Malformed, errOddEntry)
+			}
 		}
+		err = s.addJSON(parts[0], parts[1])
 		return err == nil
 	})
 	return err

@@ -2,12 +2,14 @@ package fluentsource
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"math"
 	"time"
 
 	"github.com/tinylib/msgp/msgp"
 
+	"spillway/gateway"
 	"spillway/gateway/tcpin"
 	"spillway/internal/event"
 	"spillway/internal/frame"
@@ -27,6 +29,7 @@ const (
 var (
 	errNotForward = errors.New("it sent something that is not a Forward message")
 	errEntry      = errors.New("it sent an entry that is not [time, record]")
+	errOddEntry   = errors.New("an entry that is not [time, record] is kept as it is")
 	errPing       = errors.New("it sent a PING, but this source has no shared_key")
 	errOverrun    = errors.New("a packed message ends inside an event")
 	errChunkID    = errors.New("its chunk id is not a string of at most 512 bytes")
@@ -35,17 +38,20 @@ var (
 type session struct {
 	*tcpin.Conn
 	settings *Settings
+	refused  *refused
+	timeKey  Key
 	json     render.JSON
 	scanner  jsonscan.Scanner
 
+	chunk              chunk
 	tag, fields, reply []byte
 	flags              event.Flags // of the record in Scratch
 	packedEnd          int64       // where the entries that are being read end, or 0
 	skipsAcks          bool        // some message has asked for none
 }
 
-func (s *Settings) serve(c *tcpin.Conn) error {
-	session := &session{Conn: c, settings: s}
+func (s *source) serve(c *tcpin.Conn) error {
+	session := &session{Conn: c, settings: s.Settings, refused: s.refused, timeKey: cmp.Or(s.TimeKey, usualTimeKey)}
 	if s.SharedKey.IsSet() {
 		if err := session.authenticate(); err != nil {
 			return err
@@ -56,10 +62,12 @@ func (s *Settings) serve(c *tcpin.Conn) error {
 	}
 	read := session.readMessage
 	if c.Buffered()[0] == '[' {
-		read = session.readJSONMessage
+		// JSON leaves as it came, unless the config says otherwise.
+		read, session.timeKey = session.readJSONMessage, s.TimeKey
 	}
 	for {
 		if err := read(); err != nil {
+			session.rememberChunk()
 			return err
 		}
 		if err := c.Next(); err != nil {
@@ -96,10 +104,12 @@ func (s *session) readMessage() (err error) {
 	}
 	switch {
 	case t.kind == array:
+		s.chunk.start.size = t.size
 		for i := 0; i < t.size && err == nil; i++ {
 			err = s.readEntry(r)
 		}
 	case t.kind == text:
+		s.chunk.start.size = t.size
 		err = s.readPacked(t.size)
 	case left == 0:
 		err = errNotForward
@@ -139,10 +149,14 @@ func (s *session) readPacked(size int) error {
 
 func (s *session) readEntry(r *tcpin.Reader) error {
 	var t token
-	if err := t.read(r); err != nil {
+	switch err := t.read(r); {
+	case err != nil, t.kind == null:
 		return err
-	} else if t.kind != array || t.size != 2 {
-		return errEntry
+	case t.kind != array && t.kind != object:
+		return errEntry // this may be the middle of anything
+	case t.kind == object || t.size != 2:
+		s.Report(gateway.Malformed, errOddEntry)
+		return s.keep(r, t, time.Time{})
 	}
 	if err := t.read(r); err != nil {
 		return err
@@ -194,26 +208,43 @@ func (s *session) readRecord(r *tcpin.Reader, t token) error {
 	if err == nil {
 		err = t.read(r)
 	}
-	if err == nil {
-		err = s.transcode(r, t)
-	}
 	switch {
 	case err != nil:
 		return err
-	case s.packedEnd > 0 && s.Offset() > s.packedEnd:
-		return errOverrun
 	case t.kind == null || isNested && at.Unix() >= firstMarker:
-		s.Scratch = s.Scratch[:0]
-		return nil
-	case t.kind == object:
+		if err := t.skip(r); err != nil {
+			return err
+		}
+		return s.overrun()
+	}
+	return s.keep(r, t, at)
+}
+
+// keep makes an event of the value that t heads.
+func (s *session) keep(r *tcpin.Reader, t token, at time.Time) error {
+	if err := cmp.Or(s.transcode(r, t), s.overrun()); err != nil {
+		return err
+	}
+	if t.kind == object {
 		return s.add(event.Object, at)
 	}
 	return s.add(event.Value, at)
 }
 
+func (s *session) overrun() error {
+	if s.packedEnd > 0 && s.Offset() > s.packedEnd {
+		return errOverrun
+	}
+	return nil
+}
+
 // add takes the record from Scratch.
 func (s *session) add(kind event.Kind, at time.Time) error {
-	if kind == event.Object && len(s.Scratch) <= s.MaxEvent && (s.settings.TagKey != "" || s.settings.TimeKey != "") {
+	if s.isKept(at) {
+		s.Scratch = s.Scratch[:0]
+		return nil
+	}
+	if kind == event.Object && len(s.Scratch) <= s.MaxEvent {
 		s.inject(at)
 	}
 	data := s.Scratch
@@ -226,23 +257,41 @@ func (s *session) add(kind event.Kind, at time.Time) error {
 	return s.Add(kind, s.flags, data, s.fields)
 }
 
-// inject adds the tag and the time to a record that has no members of those names.
+// inject adds the time and the tag to a record that has no members of those names,
+// and has room for them.
 func (s *session) inject(at time.Time) {
-	s.GrowScratch(pieceRoom)
-	lacks := func(key Key) bool { return key != "" && render.Member(&s.scanner, s.Scratch, string(key)) == nil }
-	if lacks(s.settings.TimeKey) {
+	if s.lacks(s.timeKey) {
 		if at.IsZero() {
 			at = time.Now()
 		}
-		s.Scratch = s.json.Stamp(s.Scratch, string(s.settings.TimeKey), at)
+		body := s.reopen()
+		s.closeWith(len(body), s.json.Stamp(s.Scratch, string(s.timeKey), at))
 	}
-	if lacks(s.settings.TagKey) {
-		out := bytes.TrimRight(s.Scratch[:len(s.Scratch)-1], " \t\r\n")
+	if s.lacks(s.settings.TagKey) {
+		body := s.reopen()
+		out := body
 		if len(out) > 1 {
 			out = append(out, ',')
 		}
 		out = append(append(append(out, '"'), s.settings.TagKey...), '"', ':')
-		s.Scratch = append(s.json.AppendString(out, s.tag), '}')
+		s.closeWith(len(body), append(s.json.AppendString(out, s.tag), '}'))
+	}
+}
+
+func (s *session) lacks(key Key) bool {
+	return key != "" && key != noKey && render.Member(&s.scanner, s.Scratch, string(key)) == nil
+}
+
+// reopen returns the record in Scratch without its end, and with room for a member.
+func (s *session) reopen() []byte {
+	s.GrowScratch(pieceRoom)
+	return bytes.TrimRight(s.Scratch[:len(s.Scratch)-1], " \t\r\n")
+}
+
+// closeWith takes the extended record, or only its first n bytes if it is too large.
+func (s *session) closeWith(n int, extended []byte) {
+	if s.Scratch = extended; len(extended) > s.MaxEvent {
+		s.Scratch = append(extended[:n], '}')
 	}
 }
 
@@ -304,6 +353,9 @@ func (s *session) readOptionMember() error {
 
 // acknowledge ends a message. Only a sender that has always asked for acks is known to resend.
 func (s *session) acknowledge() error {
+	if err := s.endChunk(); err != nil {
+		return err
+	}
 	if s.skipsAcks = s.skipsAcks || len(s.reply) == 0; s.skipsAcks {
 		s.Sender = tcpin.MayResend
 	} else {

@@ -36,6 +36,12 @@ type Settings struct {
 // Key names a member that is added to records.
 type Key string
 
+const (
+	noKey Key = "none"
+	// usualTimeKey is what Logstash and Fluent Bit's Elasticsearch output call the time.
+	usualTimeKey Key = "@timestamp"
+)
+
 var validKey = regexp.MustCompile(`^[A-Za-z0-9@_.-]{0,63}[A-Za-z0-9]$`)
 
 // UnmarshalText reads a key.
@@ -50,14 +56,21 @@ func (k *Key) UnmarshalText(text []byte) error {
 func (s *Settings) Check(c *config.Check) {
 	s.Settings.Check(c)
 	access.Guard{Address: s.Address, TLS: s.TLS, Auth: s.Auth, Key: "shared_key", IsSet: s.SharedKey.IsSet()}.Require(c)
-	if s.TagKey != "" && s.TagKey == s.TimeKey {
+	if s.TagKey != "" && s.TagKey != noKey && s.TagKey == s.TimeKey {
 		c.Fault("time_key", "is the same as tag_key")
 	}
 }
 
+// source is what the connections share.
+type source struct {
+	*Settings
+	refused *refused
+}
+
 // Listen implements gateway.Source.
 func (s *Settings) Listen(intake *gateway.Intake) (gateway.Listener, error) {
-	protocol := tcpin.Protocol{Serve: s.serve, Sender: tcpin.MayResend, Memory: sessionMemory}
+	shared := &source{Settings: s, refused: &refused{kept: map[chunkStart]int{}}}
+	protocol := tcpin.Protocol{Serve: shared.serve, Sender: tcpin.MayResend, Memory: sessionMemory}
 	if s.SharedKey.IsSet() {
 		protocol.Greeting = newHelo
 	}

@@ -46,6 +46,7 @@ func parseChannel(r *record, c *channel) (columns int) {
 type channels struct {
 	open   map[uint64]*channel
 	memory int
+	hold   *gateway.Hold
 	shared *atomic.Int64
 	limit  config.Size
 }
@@ -96,7 +97,9 @@ func orElse[T any](value, fallback []T) []T {
 func (cs *channels) grow(n int) int64 {
 	before := max(cs.memory, freeChannelMemory)
 	cs.memory += n
-	return cs.shared.Add(int64(max(cs.memory, freeChannelMemory) - before))
+	change := max(cs.memory, freeChannelMemory) - before
+	cs.hold.Keep(change)
+	return cs.shared.Add(int64(change))
 }
 
 func (cs *channels) close(id uint64) {

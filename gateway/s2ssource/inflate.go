@@ -1,20 +1,17 @@
 package s2ssource
 
 import (
-	"bufio"
 	"errors"
 	"io"
-
-	"github.com/klauspost/compress/zlib"
+	"sync/atomic"
 
 	"spillway/gateway/tcpin"
+	"spillway/internal/inflate"
 )
 
 const (
-	// inflaterMemory is zlib's window and tables, and our two small buffers.
-	inflaterMemory = 48 << 10
-	ownBuffer      = 1 << 10
-	busyBuffer     = 128 << 10
+	ownBuffer  = 1 << 10
+	busyBuffer = 128 << 10
 )
 
 var errBadStream = errors.New("its compressed stream is damaged; set compressed = false and useClientSSLCompression = false in its outputs.conf")
@@ -22,7 +19,7 @@ var errBadStream = errors.New("its compressed stream is damaged; set compressed 
 // inflater is the input behind opCompressed. Between records it holds nothing of the budget.
 type inflater struct {
 	conn   *tcpin.Conn
-	stream io.Reader
+	stream deflated
 	err    error
 	cause  error // the connection's, which the stream would take for damage
 
@@ -31,9 +28,25 @@ type inflater struct {
 	borrowed, between bool
 }
 
-func newInflater(conn *tcpin.Conn) *inflater {
+// newInflater takes zlib's header. Its checksum would come only after all is acknowledged.
+func newInflater(conn *tcpin.Conn, decoders *atomic.Int64) *inflater {
 	own := make([]byte, 0, ownBuffer)
-	return &inflater{conn: conn, own: own, buf: own}
+	f := &inflater{conn: conn, own: own, buf: own}
+	f.stream = deflated{from: f, decoders: decoders}
+	f.keep(ownBuffer)
+	const headerSize, hasDictionary = 2, 0x20
+	var header []byte
+	if f.err = conn.Next(); f.err == nil {
+		header, f.err = conn.Peek(headerSize)
+	}
+	switch {
+	case f.err != nil:
+	case !inflate.IsZlibHeader(header) || header[1]&hasDictionary != 0:
+		f.err = errBadStream
+	default:
+		conn.Discard(headerSize)
+	}
+	return f
 }
 
 func (f *inflater) Buffered() []byte { return f.buf[f.start:] }
@@ -55,13 +68,8 @@ func (f *inflater) Fill() error {
 	}
 	f.makeRoom()
 	f.conn.Urgent = f.borrowed
-	if f.stream == nil {
-		f.stream, f.err = zlib.NewReader(bufio.NewReaderSize(f, 2<<10))
-	}
-	n := 0
-	if f.err == nil {
-		n, f.err = f.stream.Read(f.buf[len(f.buf):cap(f.buf)])
-	}
+	var n int
+	n, f.err = f.stream.Read(f.buf[len(f.buf):cap(f.buf)])
 	switch f.buf = f.buf[:len(f.buf)+n]; {
 	case f.err == nil, errors.Is(f.err, io.EOF):
 	case f.cause != nil:
@@ -76,15 +84,30 @@ func (f *inflater) Fill() error {
 }
 
 // Read gives the stream its compressed bytes.
-func (f *inflater) Read(p []byte) (n int, err error) {
+func (f *inflater) Read(p []byte) (int, error) {
+	if err := f.await(); err != nil {
+		return 0, err
+	}
+	return f.conn.Read(p)
+}
+
+func (f *inflater) await() error {
 	if f.between {
-		err = f.conn.Next()
+		f.cause = f.conn.Next()
+	} else {
+		_, f.cause = f.conn.Peek(1)
 	}
-	if err == nil {
-		n, err = f.conn.Read(p)
-	}
-	f.cause = err
-	return n, err
+	return f.cause
+}
+
+func (f *inflater) isDrained() bool { return len(f.conn.Buffered()) == 0 }
+
+func (f *inflater) keep(change int) { f.conn.Hold.Keep(change) }
+
+func (f *inflater) close() {
+	f.release()
+	f.stream.release()
+	f.keep(-ownBuffer)
 }
 
 func (f *inflater) makeRoom() {

@@ -52,7 +52,7 @@ type session struct {
 
 func (s *source) serve(conn *tcpin.Conn) error {
 	c := &session{source: s, conn: conn, admitted: len(s.Tokens) == 0}
-	c.channels.shared, c.channels.limit = &s.channelMemory, s.MaxChannelMemory
+	c.channels = channels{hold: conn.Hold, shared: &s.channelMemory, limit: s.MaxChannelMemory}
 	c.streams.conn, c.streams.flushAfter = conn, s.FlushAfter.Std()
 	if s.AutoExtractTimestamp {
 		c.streams.stamper = &stamper{zone: string(s.Timezone)}

@@ -80,6 +80,7 @@ type source struct {
 	// maxMeta keeps an event and its metadata within the smallest lane.
 	maxMeta       int
 	channelMemory atomic.Int64
+	decoders      atomic.Int64 // of compressed streams, in use
 }
 
 // Listen implements gateway.Source.
@@ -89,9 +90,5 @@ func (s *Settings) Listen(intake *gateway.Intake) (gateway.Listener, error) {
 	for _, breaker := range s.Breakers {
 		shared.breakers[breaker.Sourcetype] = breaker.StartsWith.pattern
 	}
-	memory := freeChannelMemory + 2<<10
-	if s.TCP.TLS != nil {
-		memory += inflaterMemory // over TLS, forwarders always compress
-	}
-	return tcpin.Listen(s.Address, &s.TCP, intake, tcpin.Protocol{Serve: shared.serve, Sender: tcpin.Resends, Memory: memory})
+	return tcpin.Listen(s.Address, &s.TCP, intake, tcpin.Protocol{Serve: shared.serve, Sender: tcpin.Resends, Memory: freeChannelMemory + 2<<10})
 }

@@ -2,22 +2,25 @@ package s2ssource
 
 import (
 	"bufio"
-	"context"
+	"bytes"
+	"compress/zlib"
 	"encoding/binary"
 	"fmt"
 	"io"
 	"math"
 	"math/rand/v2"
 	"net"
-	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"spillway/gateway"
+	"spillway/gateway/sourcetest"
+	"spillway/gateway/tcpin"
 	"spillway/internal/config"
 	"spillway/internal/testkit"
 )
@@ -384,16 +387,96 @@ func FuzzConnection(f *testing.F) {
 		builder{0xf8, 1, 2, 0, 0, 0, 0, 0}), true, false)
 	f.Add(slices.Concat[[]byte]([]byte(openChannel(1, "csv", "col")), withText(1, 0x27f, 2, `a""\n`, builder{0x11, 0, 0, 3}, builder{0x1b}.text("k").numbers(3, 2), builder{0x42, 0, 7})), true, true)
 	f.Add(append(v3Frame("_raw", "a\nb", "_meta", `k::"v" _subsecond::.1`, "_time", "1.5"), compressedFrame("_raw", "c", "_done", "_done")...), false, false)
-	settings := testkit.Settings[Settings](f, "listen: 127.0.0.1:0\nmax_event_size: 1KB\n"+traces)
-	s := testkit.StartSource(f, settings, "queue: {max_size: 4MB, when_full: drop_oldest}", 96<<20)
+	r := sourcetest.StartTCP[Settings](f, "max_event_size: 1KB\n"+traces, "")
 	f.Fuzz(func(t *testing.T, input []byte, acks, compressed bool) {
-		sender, err := dial(context.Background(), s.Addr(), options{acks: acks, compressed: compressed})
-		require.NoError(t, err)
-		defer sender.Close()
-		_ = sender.write(input) // it may be closed already
-		_ = sender.conn.(*net.TCPConn).CloseWrite()
-		_, err = io.Copy(io.Discard, sender.replies)
-		require.NotErrorIs(t, err, os.ErrDeadlineExceeded)
-		testkit.Eventually(t, "all memory is given back", func() bool { return s.Gateway.InFlight() == 0 })
+		before, after := options{acks: acks, compressed: compressed}.opening()
+		if compressed {
+			input = slices.Concat(deflate(input)...)
+		}
+		_, events := r.Play(t, before, after, input)
+		_, again := r.Play(t, before, after, input[:len(input)/2], input[len(input)/2:])
+		require.Equal(t, marked(events), marked(again))
+		require.Zero(t, r.Gateway.InFlight())
+		require.Zero(t, r.Gateway.ConnectionMemory())
 	})
+}
+
+var deflaters = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
+
+// deflate returns a piece of one zlib stream for each message.
+func deflate(messages ...[]byte) (pieces [][]byte) {
+	var b bytes.Buffer
+	w := deflaters.Get().(*zlib.Writer)
+	defer deflaters.Put(w)
+	w.Reset(&b)
+	for _, message := range messages {
+		_, _ = w.Write(message)
+		_ = w.Flush()
+		pieces = append(pieces, bytes.Clone(b.Next(b.Len())))
+	}
+	return pieces
+}
+
+// crowd opens more compressed connections than keep a decoder. Each has sent a full window.
+func crowd(r *rig, size int) {
+	var text strings.Builder
+	for i := 0; text.Len() < 40_000; i++ {
+		fmt.Fprintf(&text, "2026-05-05 16:53:%02d INFO [worker-%d] GET /api/orders/%d answered 200 in %d ms\n", i%60, i%8, i*7919, i%300)
+	}
+	o := options{acks: true, compressed: true}
+	stream := deflate(append(openChannel(1, "app"), withText(1, 0x27f, 2, text.String())...))[0]
+	for range size {
+		f := r.connect(o)
+		f.deflate = nil
+		r.send(f, stream)
+		r.expectAcks(f, 2)
+	}
+	r.Take(size)
+}
+
+func TestQuietForwardersShareTheirDecoders(t *testing.T) {
+	t.Parallel()
+	r := start(t, "")
+	crowd(r, restingDecoders)
+	resting := r.Gateway.ConnectionMemory()
+	require.Greater(t, resting, int64(restingDecoders*decoderMemory), "a decoder is counted without TLS too")
+	const more = 20
+	crowd(r, more)
+	testkit.Eventually(t, "each further one keeps under 32 KiB", func() bool { return r.Gateway.ConnectionMemory()-resting < more*32<<10 })
+
+	// Each message refers back to those before it, and some are cut or fill the window.
+	random := rand.New(rand.NewPCG(9997, 0))
+	messages, want := [][]byte{openChannel(1, "app")}, []string(nil)
+	for i := range 200 {
+		line := fmt.Sprintf("%d %s", i/4, strings.Repeat(fmt.Sprint(i%7*104729, " "), random.IntN([]int{9, 9, 9000}[i%3])))
+		record := chunk(1, uint64(2+i), line+"\n")
+		cut := random.IntN(2) * random.IntN(len(record))
+		messages, want = append(messages, record[:cut], record[cut:]), append(want, line)
+	}
+	before, after := options{acks: true, compressed: true}.opening()
+	pieces := [][]byte{before, after}
+	for _, piece := range deflate(messages...) {
+		cut := random.IntN(2) * random.IntN(len(piece))
+		pieces = append(pieces, piece[:cut], piece[cut:])
+	}
+	r.Listener.(*tcpin.Server).Play(pieces...)
+	require.Equal(t, want, r.kept())
+}
+
+func TestAnUnfinishedEventDoesNotShutOthersOut(t *testing.T) {
+	t.Parallel()
+	// The others fill the budget as far as patient holds may, or beyond.
+	for others, want := range map[int][]string{88 << 20: {"other"}, 96 << 20: {"INFO a", "other"}} {
+		r := start(t, traces)
+		stuck := r.Intake.NewHold()
+		require.NoError(t, stuck.TakeNow(others))
+		first := r.connect(options{acks: true})
+		r.send(first, openChannel(1, "java"), chunk(1, 2, "INFO a\n"), openChannel(2, "app"), done(2, 3))
+		r.expectAcks(first, 3)
+		second := r.connect(options{acks: true})
+		r.send(second, openChannel(1, "app"), chunk(1, 2, "other\n"))
+		r.expectAcks(second, 2)
+		require.Equal(t, want, r.kept())
+		stuck.Release()
+	}
 }

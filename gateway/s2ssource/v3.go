@@ -9,11 +9,10 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/klauspost/compress/zlib"
-
 	"spillway/gateway"
 	"spillway/gateway/tcpin"
 	"spillway/internal/config"
+	"spillway/internal/inflate"
 )
 
 const (
@@ -73,9 +72,11 @@ func frameTooLarge(limit int) error {
 }
 
 func (c *session) inflateFrame(compressed []byte, limit int) (body []byte, err error) {
-	_ = c.conn.Hold.Take(inflaterMemory) // a patient hold never fails
-	defer c.conn.Hold.Give(inflaterMemory)
-	r, err := zlib.NewReader(bytes.NewReader(compressed))
+	_ = c.conn.Hold.Take(inflate.Zlib.Memory) // a patient hold never fails
+	defer c.conn.Hold.Give(inflate.Zlib.Memory)
+	r := inflate.Zlib.Lend()
+	defer r.Release()
+	err = r.Reset(bytes.NewReader(compressed))
 	for err == nil {
 		if len(body) == cap(body) {
 			body, _ = c.conn.Hold.Resize(body, min(max(2*cap(body), 4<<10), limit+1))

@@ -110,8 +110,8 @@ func (c *session) readRecords(first byte) error {
 	in := input(c.conn)
 	if first == opCompressed {
 		c.conn.Discard(1)
-		inflated := newInflater(c.conn)
-		defer inflated.release()
+		inflated := newInflater(c.conn, &c.decoders)
+		defer inflated.close()
 		in = inflated
 	}
 	for {

@@ -5,10 +5,8 @@ import (
 	"encoding/json"
 	"io"
 	"log/slog"
-	"math/rand/v2"
 	"net"
 	"os"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -19,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"spillway/gateway"
+	"spillway/gateway/tcpin"
 	"spillway/internal/event"
 	"spillway/internal/frame"
 	"spillway/internal/testkit"
@@ -129,12 +128,7 @@ func (w Wire) Rest() string {
 func (r *TCP) Exchange(t testing.TB, pieces ...[]byte) (replies []byte, events []event.Event) {
 	defer func(starter testing.TB) { r.t.TB = starter }(r.t.TB)
 	r.t.TB = t
-	var dialer net.Dialer
-	if runtime.GOOS == "linux" {
-		// A fuzzer would leave no port of the usual address for anyone else.
-		dialer.LocalAddr = &net.TCPAddr{IP: net.IPv4(127, 0, 1, byte(rand.N(250)+1))}
-	}
-	conn, err := dialer.Dial("tcp", r.Addr())
+	conn, err := net.Dial("tcp", r.Addr())
 	require.NoError(t, err)
 	defer conn.Close()
 	require.NoError(t, conn.SetDeadline(time.Now().Add(testkit.Patience)))
@@ -152,12 +146,19 @@ func (r *TCP) Exchange(t testing.TB, pieces ...[]byte) (replies []byte, events [
 	return replies, r.TakeAll()
 }
 
+// Play is Exchange without a socket.
+func (r *TCP) Play(t testing.TB, pieces ...[]byte) (replies []byte, events []event.Event) {
+	defer func(starter testing.TB) { r.t.TB = starter }(r.t.TB)
+	r.t.TB = t
+	return r.Listener.(*tcpin.Server).Play(pieces...), r.TakeAll()
+}
+
 // FuzzStream checks that a stream yields the same events wherever it is cut, that
 // they are within maxEvent, and that those said to be JSON are.
 func (r *TCP) FuzzStream(t *testing.T, stream []byte, cut uint16, maxEvent int) (replies []byte, events []event.Event) {
-	replies, events = r.Exchange(t, stream)
+	replies, events = r.Play(t, stream)
 	at := int(cut) % (len(stream) + 1)
-	_, again := r.Exchange(t, stream[:at], stream[at:])
+	_, again := r.Play(t, stream[:at], stream[at:])
 	require.Len(t, again, len(events))
 	for i, e := range events {
 		require.True(t, e.Kind == again[i].Kind && e.Flags == again[i].Flags && bytes.Equal(e.Data, again[i].Data) && bytes.Equal(e.Fields, again[i].Fields))

@@ -50,7 +50,8 @@ type Conn struct {
 	// is for a handshake, and for a wait during which the protocol uses the Hold.
 	Urgent bool
 	// OnQuiet, if set, runs inside a read once the sender has been silent for
-	// QuietAfter. What it adds is committed.
+	// QuietAfter, or at once if others need the memory. What it adds is committed. It
+	// must give back all that the protocol has in the Hold, unless that is Urgent.
 	OnQuiet    func()
 	QuietAfter time.Duration
 	// LastReply, if set, gives a reply with which to end each turn, or nil.
@@ -108,6 +109,9 @@ func newConn(s *Server, conn *net.TCPConn, visitor access.Visitor) *Conn {
 func (c *Conn) Report(reason gateway.Reason, cause error) {
 	c.server.intake.Refused(reason, c.Peer.String(), cause)
 }
+
+// IsOpen reports whether reads and commits still work, so that an error is the sender's.
+func (c *Conn) IsOpen() bool { return c.ended == nil && c.failed == nil }
 
 func (c *Conn) run() {
 	defer c.socket.Close()

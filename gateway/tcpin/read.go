@@ -87,6 +87,11 @@ func (c *Conn) wait() error {
 		if err := c.Flush(); err != nil {
 			return err
 		}
+		if !pressed && onQuiet != nil && !c.Hold.StepAside() {
+			onQuiet()
+			onQuiet = nil
+			continue
+		}
 		c.stopWatching()
 		patience := settings.IdleTimeout.Std()
 		switch {

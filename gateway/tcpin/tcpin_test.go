@@ -90,6 +90,17 @@ func TestAFullLaneDelaysTheReplyUntilThereIsRoom(t *testing.T) {
 	waiting.Expect("+")
 }
 
+func TestASlowMessageDoesNotShutOthersOutOfAFullBudget(t *testing.T) {
+	r := start(t, "read_timeout: 1h")
+	const others = 16 << 20 * 11 / 12
+	stuck := r.Intake.NewHold()
+	require.NoError(t, stuck.TakeNow(others))
+	defer stuck.Release()
+	slow := r.Dial().Send("first\n", strings.Repeat("x", 10_000)).Expect("+")
+	r.Dial().Send("quick\n").Expect("+")
+	slow.Send("\n").Expect("+")
+}
+
 func TestABatchIsNotHeldForASenderThatHasGone(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux tells of a close behind unread bytes")

@@ -73,6 +73,7 @@ func (c *Conn) Flush() error {
 		c.Hold.Free(c.replies)
 		c.replies = nil
 	}
+	c.Hold.StepAside() // what is left may wait long for its rest
 	return c.failed
 }
 
