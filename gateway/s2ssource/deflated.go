@@ -3,6 +3,7 @@ package s2ssource
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -10,6 +11,7 @@ import (
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/s2"
 
+	"spillway/gateway"
 	"spillway/internal/bufpool"
 )
 
@@ -17,10 +19,12 @@ const (
 	// decoderMemory is deflate's tables, its window, the copy of that in a checkpoint, and a buffer.
 	decoderMemory = 84 << 10
 	deflateWindow = 32 << 10
-	// restingDecoders is how many connections of a source keep their decoder between
-	// messages. To put one aside and take it up again costs tens of microseconds.
-	restingDecoders = 128
+	// ownDecoders is how many connections of a source keep a decoder to themselves. To
+	// put one aside and take it up again costs tens of microseconds.
+	ownDecoders = 128
 )
+
+var errPaused = errors.New("the sender has paused between two blocks")
 
 // compressed is where a deflated stream's bytes come from.
 type compressed interface {
@@ -28,18 +32,18 @@ type compressed interface {
 	// await returns nil once Read would not wait.
 	await() error
 	isDrained() bool
-	// keep counts a change in the memory that the stream has.
-	keep(change int)
 }
 
 // deflated reads a deflate stream that lasts as long as its connection. Between two
 // blocks, all that the stream needs is its last 32 KiB. So where the sender pauses
-// there, and many do, it keeps only those, compressed, and the decoder serves another.
+// there, it keeps only those, compressed, and gives its decoder back to the budget.
 type deflated struct {
-	from     compressed
-	decoders *atomic.Int64 // in use, in the whole source
+	from   compressed
+	hold   *gateway.Hold
+	owners *atomic.Int64 // of decoders, in the whole source
 
 	decoder *decoder
+	owned   bool
 	in, out int64 // since the decoder was taken
 	window  []byte
 	// resumable means that window is all there is to know, once windowEnd bytes are out.
@@ -66,9 +70,6 @@ var decoders = sync.Pool{New: func() any {
 func setOption[T any](stream any, option func(*T)) { option(stream.(*T)) }
 
 func (d *deflated) Read(p []byte) (int, error) {
-	if d.resumable && d.out == d.windowEnd {
-		d.putAside()
-	}
 	if d.decoder == nil {
 		if err := d.from.await(); err != nil {
 			return 0, err
@@ -76,11 +77,25 @@ func (d *deflated) Read(p []byte) (int, error) {
 		d.takeUp()
 	}
 	n, err := d.decoder.stream.Read(p)
-	d.out += int64(n)
+	if d.out += int64(n); d.isPaused() {
+		d.putAside()
+		return n, nil
+	}
 	return n, err
 }
 
+func (d *deflated) isPaused() bool { return d.resumable && d.out == d.windowEnd }
+
+// isBorrowed reports whether it has memory of the hold.
+func (d *deflated) isBorrowed() bool { return d.decoder != nil && !d.owned }
+
 func (d *deflated) takeUp() {
+	if d.owned = d.owners.Add(1) <= ownDecoders; d.owned {
+		d.hold.Keep(decoderMemory)
+	} else {
+		d.owners.Add(-1)
+		_ = d.hold.Take(decoderMemory) // a patient hold never fails
+	}
 	buf := bufpool.Get(deflateWindow)
 	defer bufpool.Put(buf)
 	window, _ := s2.Decode(buf, d.window) // it is our own, or nil at the start
@@ -88,13 +103,13 @@ func (d *deflated) takeUp() {
 	d.decoder, d.in, d.out = decoders.Get().(*decoder), 0, 0
 	d.decoder.source.Reset((*feed)(d))
 	_ = d.decoder.stream.ResetCP(d.decoder.source, flate.InflateCheckpoint{Window: window}) // at a whole byte, it cannot fail
-	setOption(d.decoder.stream, flate.WithEobCallback(d.atBlockEnd))
-	d.decoders.Add(1)
-	d.from.keep(decoderMemory)
+	if !d.owned {
+		setOption(d.decoder.stream, flate.WithEobCallback(d.atBlockEnd))
+	}
 }
 
 func (d *deflated) atBlockEnd(at flate.InflateCheckpoint) {
-	if at.Final || at.BitOffset != 0 || at.CompressedOffset != d.in || !d.from.isDrained() || d.decoders.Load() <= restingDecoders {
+	if at.Final || at.BitOffset != 0 || at.CompressedOffset != d.in || !d.from.isDrained() {
 		return
 	}
 	buf := bufpool.Get(s2.MaxEncodedLen(deflateWindow))
@@ -104,24 +119,26 @@ func (d *deflated) atBlockEnd(at flate.InflateCheckpoint) {
 }
 
 func (d *deflated) setWindow(window []byte) {
-	d.from.keep(cap(window) - cap(d.window))
+	d.hold.Keep(cap(window) - cap(d.window))
 	d.window, d.resumable = window, false
 }
 
 func (d *deflated) putAside() {
-	if d.resumable = false; d.decoder == nil {
-		return
-	}
 	d.decoder.source.Reset(nil)
 	setOption(d.decoder.stream, flate.WithEobCallback(nil))
 	decoders.Put(d.decoder)
-	d.decoder = nil
-	d.decoders.Add(-1)
-	d.from.keep(-decoderMemory)
+	if d.decoder, d.resumable = nil, false; d.owned {
+		d.owners.Add(-1)
+		d.hold.Keep(-decoderMemory)
+	} else {
+		d.hold.Give(decoderMemory)
+	}
 }
 
 func (d *deflated) release() {
-	d.putAside()
+	if d.decoder != nil {
+		d.putAside()
+	}
 	d.setWindow(nil)
 }
 
@@ -129,8 +146,11 @@ func (d *deflated) release() {
 type feed deflated
 
 func (f *feed) Read(p []byte) (int, error) {
-	if f.resumable { // the decoder is going on
-		(*deflated)(f).setWindow(nil)
+	switch d := (*deflated)(f); {
+	case d.isPaused(): // after a flush with no text
+		return 0, errPaused
+	case d.resumable:
+		d.setWindow(nil)
 	}
 	n, err := f.from.Read(p)
 	f.in += int64(n)

@@ -29,11 +29,11 @@ type inflater struct {
 }
 
 // newInflater takes zlib's header. Its checksum would come only after all is acknowledged.
-func newInflater(conn *tcpin.Conn, decoders *atomic.Int64) *inflater {
+func newInflater(conn *tcpin.Conn, owners *atomic.Int64) *inflater {
 	own := make([]byte, 0, ownBuffer)
 	f := &inflater{conn: conn, own: own, buf: own}
-	f.stream = deflated{from: f, decoders: decoders}
-	f.keep(ownBuffer)
+	f.stream = deflated{from: f, hold: conn.Hold, owners: owners}
+	conn.Hold.Keep(ownBuffer)
 	const headerSize, hasDictionary = 2, 0x20
 	var header []byte
 	if f.err = conn.Next(); f.err == nil {
@@ -67,7 +67,6 @@ func (f *inflater) Fill() error {
 		return f.err
 	}
 	f.makeRoom()
-	f.conn.Urgent = f.borrowed
 	var n int
 	n, f.err = f.stream.Read(f.buf[len(f.buf):cap(f.buf)])
 	switch f.buf = f.buf[:len(f.buf)+n]; {
@@ -92,7 +91,7 @@ func (f *inflater) Read(p []byte) (int, error) {
 }
 
 func (f *inflater) await() error {
-	if f.between {
+	if f.conn.Urgent = f.borrowed || f.stream.isBorrowed(); f.between {
 		f.cause = f.conn.Next()
 	} else {
 		_, f.cause = f.conn.Peek(1)
@@ -102,12 +101,10 @@ func (f *inflater) await() error {
 
 func (f *inflater) isDrained() bool { return len(f.conn.Buffered()) == 0 }
 
-func (f *inflater) keep(change int) { f.conn.Hold.Keep(change) }
-
 func (f *inflater) close() {
 	f.release()
 	f.stream.release()
-	f.keep(-ownBuffer)
+	f.conn.Hold.Keep(-ownBuffer)
 }
 
 func (f *inflater) makeRoom() {

@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"compress/flate"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"spillway/gateway/sourcetest"
+	"spillway/internal/testkit"
 )
 
 // tailer sends each batch as a file that has grown, in chunks that end anywhere.
@@ -26,6 +29,11 @@ type encoding struct {
 	ids     int
 }
 
+var blockWriters = sync.Pool{New: func() any {
+	w, _ := flate.NewWriter(nil, flate.DefaultCompression)
+	return w
+}}
+
 func (t *tailer) encode(events [][]byte) (e encoding) {
 	text := append(bytes.Join(events, []byte("\n")), '\n')
 	for part := range slices.Chunk(text, t.chunkSize) {
@@ -34,7 +42,9 @@ func (t *tailer) encode(events [][]byte) (e encoding) {
 	e.records, e.ids = append(e.records, done(1, uint64(2+e.ids))...), e.ids+1
 	if t.compressed {
 		var b bytes.Buffer
-		w, _ := flate.NewWriter(&b, flate.DefaultCompression)
+		w := blockWriters.Get().(*flate.Writer)
+		defer blockWriters.Put(w)
+		w.Reset(&b)
 		_, _ = w.Write(e.records)
 		_ = w.Flush()
 		e.records = b.Bytes()
@@ -87,5 +97,30 @@ func BenchmarkSpeed(b *testing.B) {
 		"compressed": protocol("", tailer{chunkSize: 64 << 10, encodings: new(sync.Map), compressed: true}),
 	} {
 		b.Run(name, func(b *testing.B) { sourcetest.Speed(b, p) })
+	}
+}
+
+// BenchmarkTenThousandConnections is of forwarders that compress, and have filled their window.
+func BenchmarkTenThousandConnections(b *testing.B) {
+	certificate := testkit.NewCertificate(b)
+	filler := deflate(append(openChannel(1, "app"), withText(1, 0x27f, 2, fullWindow(), keyField("MetaData:Sourcetype", "sourcetype::fwd-hb"))...))[0]
+	for name, settings := range map[string]string{"plain": "", "tls": fmt.Sprintf(", tls: {cert: %s, key: %s}", certificate.CertFile, certificate.KeyFile)} {
+		b.Run(name, func(b *testing.B) {
+			sourcetest.Crowd(b, sourcetest.Protocol{Source: "type: splunk_tcp" + settings, Dial: func(ctx context.Context, addr string) (sourcetest.Client, error) {
+				o := options{acks: true, compressed: true}
+				if settings != "" {
+					o.tls = certificate.Client()
+				}
+				f, err := dial(ctx, addr, o)
+				if err != nil {
+					return nil, err
+				}
+				_ = f.conn.SetDeadline(time.Now().Add(3 * testkit.Patience))
+				if _, err = f.conn.Write(filler); err == nil {
+					_, err = f.ack()
+				}
+				return &tailer{forwarder: f, chunkSize: 64 << 10, opened: true, compressed: true}, err
+			}})
+		})
 	}
 }

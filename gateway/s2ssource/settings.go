@@ -80,7 +80,7 @@ type source struct {
 	// maxMeta keeps an event and its metadata within the smallest lane.
 	maxMeta       int
 	channelMemory atomic.Int64
-	decoders      atomic.Int64 // of compressed streams, in use
+	decoderOwners atomic.Int64
 }
 
 // Listen implements gateway.Source.

@@ -417,14 +417,19 @@ func deflate(messages ...[]byte) (pieces [][]byte) {
 	return pieces
 }
 
-// crowd opens more compressed connections than keep a decoder. Each has sent a full window.
-func crowd(r *rig, size int) {
+// fullWindow is more log text than deflate refers back to.
+func fullWindow() string {
 	var text strings.Builder
 	for i := 0; text.Len() < 40_000; i++ {
 		fmt.Fprintf(&text, "2026-05-05 16:53:%02d INFO [worker-%d] GET /api/orders/%d answered 200 in %d ms\n", i%60, i%8, i*7919, i%300)
 	}
+	return text.String()
+}
+
+// crowd opens compressed connections that have each sent a full window.
+func crowd(r *rig, size int) {
 	o := options{acks: true, compressed: true}
-	stream := deflate(append(openChannel(1, "app"), withText(1, 0x27f, 2, text.String())...))[0]
+	stream := deflate(append(openChannel(1, "app"), withText(1, 0x27f, 2, fullWindow())...))[0]
 	for range size {
 		f := r.connect(o)
 		f.deflate = nil
@@ -437,12 +442,19 @@ func crowd(r *rig, size int) {
 func TestQuietForwardersShareTheirDecoders(t *testing.T) {
 	t.Parallel()
 	r := start(t, "")
-	crowd(r, restingDecoders)
+	crowd(r, ownDecoders)
 	resting := r.Gateway.ConnectionMemory()
-	require.Greater(t, resting, int64(restingDecoders*decoderMemory), "a decoder is counted without TLS too")
+	require.Greater(t, resting, int64(ownDecoders*decoderMemory), "a decoder is counted without TLS too")
 	const more = 20
 	crowd(r, more)
 	testkit.Eventually(t, "each further one keeps under 32 KiB", func() bool { return r.Gateway.ConnectionMemory()-resting < more*32<<10 })
+	testkit.Eventually(t, "none holds any of the budget", func() bool { return r.Gateway.InFlight() == 0 })
+	f := r.connect(options{acks: true, compressed: true})
+	r.send(f, openChannel(1, "app"), done(1, 2))
+	r.expectAcks(f, 2)
+	r.send(f) // a flush with no text
+	r.send(f, done(1, 3))
+	r.expectAcks(f, 3)
 
 	// Each message refers back to those before it, and some are cut or fill the window.
 	random := rand.New(rand.NewPCG(9997, 0))

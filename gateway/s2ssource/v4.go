@@ -110,7 +110,7 @@ func (c *session) readRecords(first byte) error {
 	in := input(c.conn)
 	if first == opCompressed {
 		c.conn.Discard(1)
-		inflated := newInflater(c.conn, &c.decoders)
+		inflated := newInflater(c.conn, &c.decoderOwners)
 		defer inflated.close()
 		in = inflated
 	}
