@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding"
 	"fmt"
 	"maps"
@@ -19,6 +20,10 @@ type decoder struct {
 	lines  map[string]int // by dotted key
 	faults Faults
 	values Values
+	// written has the text of each single value, for suggestions alone.
+	written map[string]string
+	// within is the structs that are being decoded, the outermost first.
+	within []scope
 	// foreign means that the document may read nothing in.
 	foreign bool
 }
@@ -26,6 +31,8 @@ type decoder struct {
 type entry struct {
 	key   string
 	value *yaml.Node
+	// stray marks a lone word between { and }, which is often the tail of a value with a comma.
+	stray bool
 }
 
 func (d *decoder) fault(path, format string, args ...any) {
@@ -37,7 +44,11 @@ func (d *decoder) fault(path, format string, args ...any) {
 	for d.lines[above] == 0 {
 		above = above[:max(strings.LastIndexAny(above, ".["), 0)]
 	}
-	d.faults = append(d.faults, Fault{Line: d.lines[above], Key: path, Problem: fmt.Sprintf(format, args...)})
+	problem := fmt.Sprintf(format, args...)
+	if meant := d.meantAt(path, alternatives(problem)); meant != "" {
+		problem += "; did you mean " + meant + "?"
+	}
+	d.faults = append(d.faults, Fault{Line: d.lines[above], Key: path, Problem: problem})
 }
 
 // decode sets v from node, which is nil if the key is absent.
@@ -115,7 +126,7 @@ func (d *decoder) entries(node *yaml.Node, path string, merges int) []entry {
 				d.fault(keyPath, "is given twice")
 				continue
 			}
-			entries = append(entries, entry{key.Value, value})
+			entries = append(entries, entry{key.Value, value, node.Style == yaml.FlowStyle && isNull(value) && value.Value == ""})
 		}
 	}
 	for _, other := range merged {
@@ -129,41 +140,57 @@ func (d *decoder) entries(node *yaml.Node, path string, merges int) []entry {
 }
 
 func (d *decoder) decodeStruct(entries []entry, v reflect.Value, path string) {
-	known := d.decodeFields(&entries, v, path)
+	here := scope{path, fieldsOf(v.Type())}
+	d.mend(entries, here.keys(), path)
+	d.within = append(d.within, here)
+	for _, field := range here.fields {
+		d.decode(take(&entries, keyOf(field)), v.FieldByIndex(field.Index), join(path, keyOf(field)), field.Tag)
+	}
+	d.within = d.within[:len(d.within)-1]
 	for _, e := range entries {
-		d.fault(join(path, printable(e.key)), "unknown key; the keys here are %s", strings.Join(known, ", "))
+		d.unknown(e, here)
 	}
 	if checker, ok := v.Addr().Interface().(Checker); ok {
 		checker.Check(&Check{decoder: d, path: path})
 	}
 }
 
-// decodeFields takes from entries the keys that v has, and returns their names.
-func (d *decoder) decodeFields(entries *[]entry, v reflect.Value, path string) (known []string) {
-	for field, value := range v.Fields() {
-		switch key := field.Tag.Get("yaml"); key {
+// fieldsOf lists the fields of a struct that have a key, those of inlined structs included.
+func fieldsOf(of reflect.Type) (fields []reflect.StructField) {
+	for field := range of.Fields() {
+		switch keyOf(field) {
 		case "":
 		case ",inline":
-			known = append(known, d.decodeFields(entries, value, path)...)
+			for _, inner := range fieldsOf(field.Type) {
+				inner.Index = slices.Concat(field.Index, inner.Index)
+				fields = append(fields, inner)
+			}
 		default:
-			known = append(known, key)
-			d.decode(take(entries, key), value, join(path, key), field.Tag)
+			fields = append(fields, field)
 		}
 	}
-	return known
+	return fields
 }
 
+func keyOf(field reflect.StructField) string { return field.Tag.Get("yaml") }
+
 func (d *decoder) decodeTyped(entries []entry, v reflect.Value, path string) {
-	types := d.types[slices.IndexFunc(d.types, func(t Types) bool { return t.of == v.Type() })]
-	names := strings.Join(slices.Sorted(maps.Keys(types.structs)), " ")
+	structs := structsFor(v.Type(), d.types)
+	names, typePath := slices.Sorted(maps.Keys(structs)), join(path, "type")
+	d.mend(entries, []string{"type"}, path)
 	var name string
-	tag := reflect.StructTag(`required:"true" oneof:"` + names + `"`)
-	d.decode(take(&entries, "type"), reflect.ValueOf(&name).Elem(), join(path, "type"), tag)
-	if structType, ok := types.structs[name]; ok {
+	tag := reflect.StructTag(`required:"true" oneof:"` + strings.Join(names, " ") + `"`)
+	d.decode(take(&entries, "type"), reflect.ValueOf(&name).Elem(), typePath, tag)
+	// A misspelt type hides none of the faults beside it.
+	if structType, ok := structs[cmp.Or(name, nearest(d.written[typePath], names))]; ok {
 		settings := reflect.New(structType)
 		d.decodeStruct(entries, settings.Elem(), path)
 		v.Set(settings)
 	}
+}
+
+func structsFor(of reflect.Type, types []Types) map[string]reflect.Type {
+	return types[slices.IndexFunc(types, func(t Types) bool { return t.of == of })].structs
 }
 
 func (d *decoder) decodeList(node *yaml.Node, v reflect.Value, path string) {

@@ -61,7 +61,8 @@ type Check struct {
 }
 
 // Fault reports a problem with key, a dotted path below the struct being
-// checked. A key that is already at fault is not reported again.
+// checked. A key that is already at fault is not reported again. A problem that
+// lists what is allowed ("one of: a, b", "there is a, b") gets the nearest as a suggestion.
 func (c *Check) Fault(key, format string, args ...any) {
 	c.decoder.fault(join(c.path, key), format, args...)
 }
@@ -96,7 +97,7 @@ func loadWith[T any](document []byte, settings *T, d decoder) error {
 	if err := parser.Decode(&extra); err != nil && !errors.Is(err, io.EOF) {
 		return syntaxFault(err)
 	}
-	d.lines, d.values = map[string]int{"": 1}, Values{}
+	d.lines, d.values, d.written = map[string]int{"": 1}, Values{}, map[string]string{}
 	if len(extra.Content) > 0 && !isNull(extra.Content[0]) {
 		d.faults = Faults{{Line: extra.Line, Problem: "a second YAML document starts here; the config is one document"}}
 	}
@@ -120,7 +121,12 @@ func Defaults[T any]() T {
 }
 
 func syntaxFault(err error) error {
-	return fmt.Errorf("not valid YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+	problem := strings.TrimPrefix(err.Error(), "yaml: ")
+	// The library quotes the anchor's name, which may be a password that starts with *.
+	if before, _, found := strings.Cut(problem, "unknown anchor"); found {
+		problem = before + "an alias has no anchor; a value that starts with * needs quotes"
+	}
+	return fmt.Errorf("not valid YAML: %s", problem)
 }
 
 func join(path, key string) string {

@@ -28,7 +28,7 @@ func (d *decoder) decodeScalar(node *yaml.Node, v reflect.Value, path string, ta
 	}
 	value := reflect.New(v.Type()).Elem()
 	text, err := d.expand(node.Value)
-	if err == nil {
+	if d.written[path] = text; err == nil {
 		err = parseWithin(text, value, tag)
 	}
 	if err != nil {
