@@ -1,0 +1,2 @@
+# Prints one JSON event a line. See docs/destinations.md.
+type: stdout
