@@ -31,6 +31,7 @@ type Doc struct {
 	envelope event.Envelope // if the event's had to change
 	message  syslog.Message // if hasMessage
 	result   event.Event
+	unmade   unmade
 
 	arena   []byte // for values that the event has no bytes for
 	spilled int    // what did not fit it
@@ -38,6 +39,7 @@ type Doc struct {
 	json    render.JSON
 	scanner jsonscan.Scanner
 	cuts    []cut
+	copies  copies
 	paths   []string
 	table   []ref // of a Merger
 
@@ -64,6 +66,7 @@ type progress struct {
 func (d *Doc) Reset(e *event.Event) {
 	d.event, d.progress = *e, progress{}
 	d.nodes = d.nodes[:0]
+	d.unmade.reset()
 	d.resetArena()
 }
 
@@ -77,6 +80,7 @@ func (d *Doc) resetArena() {
 // CopyFrom is Reset for what other has become. Other must not be edited or reset meanwhile.
 func (d *Doc) CopyFrom(other *Doc) {
 	d.event, d.progress, d.nodes = other.event, other.progress, append(d.nodes[:0], other.nodes...)
+	d.unmade.copyFrom(&other.unmade)
 	if d.hasMessage = false; d.hasMeta {
 		d.meta = other.meta
 	}
@@ -86,6 +90,7 @@ func (d *Doc) CopyFrom(other *Doc) {
 // Forget lets go of the last event, so that an idle Doc pins no memory but its own.
 func (d *Doc) Forget() {
 	clear(d.nodes[:cap(d.nodes)])
+	d.copies = copies{}
 	d.event, d.meta, d.result, d.message.Header, d.message.Text = event.Event{}, event.Meta{}, event.Event{}, syslog.Header{}, nil
 }
 

@@ -32,7 +32,22 @@ func (d *Doc) set(p *Path, v Value) (ref, error) {
 		found = d.newNode(nil, false, v)
 		d.insert(root, p, found)
 	}
+	d.nodes[found].assigned = true
 	return found, nil
+}
+
+// Disguise is Set for a value that stands for the field's own, which is blotted out
+// of the text that it was parsed from.
+func (d *Doc) Disguise(p *Path, v Value) error {
+	if p.inTree() {
+		d.eachForm(p, func(i ref) bool {
+			d.cutOrigins(i)
+			return false
+		})
+		d.blotCuts()
+		d.dropRawCopies(nil)
+	}
+	return d.Set(p, v)
 }
 
 // insert puts a node where p leads, which is free. It makes the objects on the way,
@@ -70,7 +85,7 @@ func (d *Doc) descend(parent ref, path string) (ref, string) {
 // Rename moves a field, if it is there, over whatever has the new name.
 func (d *Doc) Rename(from, to *Path) error {
 	v := d.Get(from)
-	switch {
+	switch d.unmade.rename(from, to); {
 	case !v.Exists():
 		return nil
 	case from.meta != notMeta || to.meta != notMeta:
@@ -107,21 +122,29 @@ func (d *Doc) take(p *Path) {
 
 // Remove removes all that p covers, and blots it out of the text that it was parsed from.
 func (d *Doc) Remove(p *Path) {
-	if !p.inTree() {
+	if d.hideUnmade(p, nil); !p.inTree() {
 		d.take(p)
 		return
 	}
-	if d.surelyLacks(p) {
-		return
-	}
 	removed := false
-	d.each(d.treeOf(p), p.name, covering, func(i ref) bool {
+	d.eachForm(p, func(i ref) bool {
 		d.cutOrigins(i)
 		removed = true
 		return true
 	})
 	if d.blotCuts(); removed {
-		d.dropRawCopies()
+		d.dropRawCopies(nil)
+	}
+}
+
+// eachForm is each for all that p covers, and for the indexed fields that the sender
+// has given the same name: in Splunk they are one field.
+func (d *Doc) eachForm(p *Path, visit func(ref) (unlink bool)) {
+	if !d.surelyLacks(p) {
+		d.each(d.treeOf(p), p.name, covering, visit)
+	}
+	if p.meta == notMeta && len(d.event.Fields) > 0 && len(d.ownMeta().Indexed) > 0 {
+		d.each(d.indexedTree(), p.name, covering, func(i ref) bool { return !d.nodes[i].assigned && visit(i) })
 	}
 }
 

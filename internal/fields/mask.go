@@ -18,7 +18,7 @@ type Masker interface {
 	KeyEdits(key []byte) []Edit
 	// Shortest is the length below which no text needs edits.
 	Shortest() int
-	// Anchored reports whether a text can need edits alone that it does not as part of another.
+	// Anchored reports whether a text can need other edits alone than as part of another.
 	Anchored() bool
 	// Hashes reports whether texts that differ still do when edited.
 	Hashes() bool
@@ -29,6 +29,7 @@ func (d *Doc) Mask(m Masker) {
 	if d.event.Kind == event.Object || !d.maskLine(m) {
 		d.maskNode(d.tree(), m)
 		d.followMask()
+		d.dropRawCopies(m)
 	}
 	if len(d.event.Fields) > 0 || d.hasMeta {
 		for key := metaFields; int(key) < len(metaNames); key++ {
@@ -92,15 +93,15 @@ func (d *Doc) breaksHeader(line []byte) bool {
 // MaskField masks all that p covers, and blots what it changes out of the text that
 // that was parsed from.
 func (d *Doc) MaskField(p *Path, m Masker) {
-	if !p.inTree() {
+	if d.hideUnmade(p, m); !p.inTree() {
 		d.maskMeta(p, m)
-	} else if !d.surelyLacks(p) {
-		d.each(d.treeOf(p), p.name, covering, func(i ref) bool {
+	} else {
+		d.eachForm(p, func(i ref) bool {
 			d.maskNode(i, m)
 			return false
 		})
-		d.followMask()
 	}
+	d.followMask()
 }
 
 func (d *Doc) maskMeta(p *Path, m Masker) {
@@ -241,7 +242,7 @@ func (d *Doc) followMask() {
 	}
 	d.masked = false
 	d.blotCuts()
-	d.dropRawCopies()
+	d.dropRawCopies(nil)
 }
 
 // mirror gives a field the text that its origin now has. What was parsed from it in

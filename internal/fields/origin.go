@@ -2,6 +2,7 @@ package fields
 
 import (
 	"bytes"
+	"encoding/base64"
 	"sort"
 )
 
@@ -30,18 +31,28 @@ type Source struct {
 	id   int32
 }
 
-// Source returns the text of a field, unless it is absent, null, an object or an array.
-func (d *Doc) Source(p *Path) (s Source, ok bool) {
+// Source returns the text of a field, its type, and whether the event has it more than once.
+func (d *Doc) Source(p *Path) (s Source, t Type, repeated bool) {
 	v := Value{}
 	if !p.inTree() {
 		v = d.getMeta(p)
-	} else if s.node = d.locate(d.treeOf(p), p.name); s.node != none {
-		v = d.nodes[s.node].value
+	} else {
+		d.each(d.treeOf(p), p.name, exactly, func(i ref) bool {
+			if repeated = s.node != none; !repeated {
+				s.node, v = i, d.valueOf(i)
+			}
+			return false
+		})
 	}
-	if t := v.Type(); t == Null || t == Object || t == Array {
-		return s, false
-	}
-	if s.Text = d.Text(v); s.node != none {
+	switch s.Text, t = d.Text(v), v.Type(); {
+	case s.node == none || t == Null:
+	case t == Object || t == Array:
+		// It may yet be opened and edited, so a node of its own keeps the text.
+		origin := d.nodes[s.node].origin
+		s.node = d.newNode(nil, false, Text(s.Text))
+		d.nodes[s.node].origin = origin
+		fallthrough
+	default:
 		n := &d.nodes[s.node]
 		if n.source == 0 {
 			d.sources++
@@ -49,7 +60,7 @@ func (d *Doc) Source(p *Path) (s Source, ok bool) {
 		}
 		s.id = n.source
 	}
-	return s, true
+	return s, t, repeated
 }
 
 func (s *Source) origin(start, end int) origin {
@@ -80,39 +91,9 @@ func (d *Doc) cutOrigin(i ref) {
 }
 
 func (d *Doc) addCut(c cut) {
-	if len(d.cuts) == 0 || d.cuts[len(d.cuts)-1] != c {
+	if c.start < c.end && (len(d.cuts) == 0 || d.cuts[len(d.cuts)-1] != c) {
 		d.cuts = append(d.cuts, c)
 	}
-}
-
-// blotCuts keeps the length of each text, so that other origins stay true.
-func (d *Doc) blotCuts() {
-	var text []byte
-	in := none
-	for k := 0; k < len(d.cuts); k++ {
-		c := d.cuts[k]
-		n := &d.nodes[c.in]
-		if c.start == c.end {
-			continue
-		}
-		if c.in != in {
-			was := d.Text(n.value)
-			in, text = c.in, d.Keep(append(d.Spare(), was...))
-			n.value = Text(text)
-			d.touch(n.parent)
-		}
-		for i := c.start; i < c.end; i++ {
-			text[i] = Blot
-		}
-		switch {
-		case !d.hasOrigin(n):
-		case int(n.end-n.start) == len(text):
-			d.addCut(cut{n.from, n.start + c.start, n.start + c.end})
-		default:
-			d.addCut(cut{n.from, n.start, n.end}) // it was quoted there, so places differ
-		}
-	}
-	d.cuts = d.cuts[:0]
 }
 
 // moveOrigins follows edits of the text of node i.
@@ -138,19 +119,24 @@ func (d *Doc) moveOrigins(i ref, edits []Edit) {
 }
 
 // dropRawCopies removes the raw_base64 that another node has given the event, in
-// which what was hidden here would live on.
-func (d *Doc) dropRawCopies() {
+// which what was hidden here would live on. With a masker, it removes only one that has a secret.
+func (d *Doc) dropRawCopies(m Masker) {
 	const name = "raw_base64"
 	if d.root == none || !d.nodes[d.root].open && !bytes.Contains(d.nodes[d.root].value.bytes, []byte(name)) {
 		return
 	}
 	for before, i := none, d.children(d.root); i != none; i = d.nodes[i].next {
-		if key := d.nodes[i].key; len(key) >= len(name) && string(bytes.TrimRight(key, "_")) == name {
+		if key := d.nodes[i].key; len(key) >= len(name) && string(bytes.TrimRight(key, "_")) == name && (m == nil || d.encodesSecret(i, m)) {
 			d.unlink(before, i)
 		} else {
 			before = i
 		}
 	}
+}
+
+func (d *Doc) encodesSecret(i ref, m Masker) bool {
+	raw, err := base64.StdEncoding.AppendDecode(nil, d.Text(d.valueOf(i)))
+	return err != nil || len(m.Edits(nil, raw)) > 0
 }
 
 // Edit replaces part of a text.

@@ -76,6 +76,21 @@ func (p Path) IsMeta() bool { return p.meta != notMeta }
 // IsTime reports whether p is meta.time.
 func (p Path) IsTime() bool { return p.meta == metaTime }
 
+// Equal reports whether both name the same.
+func (p *Path) Equal(other *Path) bool { return p.meta == other.meta && p.name == other.name }
+
+// Covers reports whether other is p, or is nested in it.
+func (p *Path) Covers(other *Path) bool {
+	rest, begins := strings.CutPrefix(other.name, p.name)
+	return p.meta == other.meta && begins && (p.name == "" || rest == "" || rest[0] == '.')
+}
+
+// Overlaps reports whether either covers the other.
+func (p *Path) Overlaps(other *Path) bool { return p.Covers(other) || other.Covers(p) }
+
+// Leaf is the last part of a field's name.
+func (p *Path) Leaf() string { return p.name[strings.LastIndexByte(p.name, '.')+1:] }
+
 // inTree reports whether p names a member of an object.
 func (p *Path) inTree() bool { return p.name != "" }
 

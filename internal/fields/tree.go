@@ -24,6 +24,7 @@ type node struct {
 	changed                   bool // something in it was edited
 	rewritten                 bool // it is a root whose value a mask has replaced
 	masked                    bool // by the mask under way
+	assigned                  bool // a step has set it
 
 	origin
 	// source is not 0 while the value is the text that fields were parsed from.

@@ -2,12 +2,14 @@ package steps
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"spillway/internal/fields"
+	"spillway/internal/match"
 )
 
 // timed is a step, and an event for it of about a size. The fields that it reads come last.
@@ -116,5 +118,25 @@ func BenchmarkTypicalChain(b *testing.B) {
 	once, _ := chain.pass(b, 0)
 	for b.Loop() {
 		once()
+	}
+}
+
+// BenchmarkGrokAgainstRegexp is why there is a package match.
+func BenchmarkGrokAgainstRegexp(b *testing.B) {
+	ours, err := (&Parse{Grok: []string{""}}).compilePattern("%{COMBINEDAPACHELOG}")
+	require.NoError(b, err)
+	theirs := regexp.MustCompile(ours.String())
+	for name, text := range map[string][]byte{"match": []byte(accessLine), "no-match": []byte(repeated("for order %d and ", 100) + `] "`)} {
+		b.Run(name+"/match", func(b *testing.B) {
+			var m match.Matcher
+			for b.Loop() {
+				m.Find(ours.Pattern, text)
+			}
+		})
+		b.Run(name+"/regexp", func(b *testing.B) {
+			for b.Loop() {
+				theirs.FindSubmatchIndex(text)
+			}
+		})
 	}
 }

@@ -145,6 +145,8 @@ func (r *Runner) step(i int, d *fields.Doc, outcome *Outcome) error {
 	if holds, err := r.evaluator.Holds(&s.If, d); err != nil {
 		if m, isMask := r.actions[i].(*masker); isMask {
 			m.blank(d)
+		} else if s.Parse != nil {
+			d.NoteUnparsed(&s.Parse.From, s.Parse)
 		}
 		return errCondition
 	} else if !holds {

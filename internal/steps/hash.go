@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"hash"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -69,6 +70,13 @@ var (
 	errNothingToHash = errors.New("all the fields that it is of are absent")
 	idPath           = fields.MustPath("meta.id")
 	actionPath       = fields.MustPath("meta.action")
+	truncatedPath    = fields.MustPath("meta.truncated")
+
+	// distinctions is what tells apart events with the same bytes. Ids outlive releases, so it is fixed.
+	distinctions = []fields.Path{
+		fields.MustPath("host"), fields.MustPath("meta.time"), fields.MustPath("meta.host"), fields.MustPath("meta.splunk_source"),
+		fields.MustPath("meta.sourcetype"), fields.MustPath("meta.fields"), fields.MustPath("meta.tag"), idPath,
+	}
 )
 
 func newHash(key config.Secret) hash.Hash {
@@ -79,21 +87,49 @@ func newHash(key config.Secret) hash.Hash {
 }
 
 func (f *Fingerprint) newAction(string) action {
-	h, isID := newHash(f.Key), f.Into.String() == idPath.String()
-	once := fields.Text([]byte(event.CreateOnce))
+	h, isID := newHash(f.Key), f.Into.Equal(&idPath)
+	once, set := fields.Text([]byte(event.CreateOnce)), (*fields.Doc).Set
+	if slices.ContainsFunc(f.Of, func(p fields.Path) bool { return p.Equal(&f.Into.Path) }) {
+		set = (*fields.Doc).Disguise
+	}
 	var scratch []byte
 	return actionFunc(func(d *fields.Doc) error {
-		if h.Reset(); len(f.Of) == 0 {
-			h.Write(d.Text(d.Whole()))
-		} else if !hashFields(h, d, f.Of, &scratch) {
-			return errNothingToHash // such events would all be taken for one
+		if h.Reset(); len(f.Of) > 0 && !hashFields(h, d, f.Of, &scratch) {
+			return errNothingToHash
 		}
-		if isID && creates(d.Text(d.Get(&actionPath))) {
-			_ = d.Set(&actionPath, once) // text is never refused
+		// What is left of a key that lacks a part would give different events one id.
+		if len(f.Of) == 0 || isID && anyUnknown(d, f.Of) {
+			hashEvent(h, d, &scratch)
+		}
+		if isID {
+			switch string(d.Text(d.Get(&actionPath))) {
+			case "update", "delete":
+				return nil // its id says which document is meant
+			case "", "create":
+				_ = d.Set(&actionPath, once) // text is never refused
+			}
 		}
 		scratch = h.Sum(scratch[:0])
-		return d.Set(&f.Into.Path, fields.Text(d.Keep(hex.AppendEncode(d.Spare(), scratch[:hashSize]))))
+		return set(d, &f.Into.Path, fields.Text(d.Keep(hex.AppendEncode(d.Spare(), scratch[:hashSize]))))
 	})
 }
 
-func creates(action []byte) bool { return len(action) == 0 || string(action) == "create" }
+func anyUnknown(d *fields.Doc, paths []fields.Path) bool {
+	for i := range paths {
+		if text := d.Text(d.Get(&paths[i])); len(text) == 0 || string(text) == "-" {
+			return true
+		}
+	}
+	return false
+}
+
+// hashEvent leaves out only what differs when a sender repeats an event: its arrival and its id.
+func hashEvent(h hash.Hash, d *fields.Doc, scratch *[]byte) {
+	hashFields(h, d, distinctions, scratch)
+	if d.Text(d.Get(&truncatedPath))[0] == 't' { // it may differ from another in what is missing
+		id := d.ID()
+		*scratch = append((*scratch)[:0], id[:]...)
+		h.Write(*scratch)
+	}
+	h.Write(d.Text(d.Whole()))
+}

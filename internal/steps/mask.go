@@ -90,11 +90,17 @@ func (m *Mask) newAction(string) action {
 	if m.HashKey != "" {
 		k.hash = newHash(m.HashKey)
 	}
-	if m.Regex != nil && strings.Contains(m.Regex.String(), `"`) {
+	has := func(parts ...string) bool {
+		return m.Regex != nil && slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(m.Regex.String(), part) })
+	}
+	if has(`"`) {
 		k.keyed = append(k.keyed, [3]string{`"`, `":"`, `"`}, [3]string{`"`, `":`, ``}, [3]string{``, `="`, `"`})
 	}
-	if m.Regex != nil && strings.Contains(m.Regex.String(), "=") {
+	if has(`=`, `\W`) {
 		k.keyed = append(k.keyed, [3]string{``, `=`, ``})
+	}
+	if has(`: `, `:\s`) {
+		k.keyed = append(k.keyed, [3]string{``, `: `, ``})
 	}
 	return k
 }
@@ -136,7 +142,7 @@ func (m *masker) trim() {
 func (m *masker) hidesAll() bool { return len(m.finders) == 0 && m.Regex == nil }
 
 // Anchored implements fields.Masker.
-func (m *masker) Anchored() bool { return m.Regex != nil && m.Regex.Anchored() }
+func (m *masker) Anchored() bool { return m.hidesAll() || m.Regex != nil && m.Regex.Anchored() }
 
 // Hashes implements fields.Masker.
 func (m *masker) Hashes() bool { return m.hash != nil && !m.blanks }

@@ -1,8 +1,10 @@
 package steps
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 
 	"spillway/internal/config"
@@ -27,6 +29,7 @@ type Parse struct {
 	parts    dissection
 	patterns []pattern
 	columns  []*capture // nil for one that is skipped
+	captures []*capture // of all three
 }
 
 var errNoMatch = errors.New("the text does not match")
@@ -77,13 +80,25 @@ func (p *Parse) newAction(string) action {
 		parse = func(d *fields.Doc, s *fields.Source) error { return p.match(d, s, &matcher) }
 	}
 	var source fields.Source
-	var noText error = fault{&p.From, "is absent, or is no text"}
+	noText, ambiguous := fmt.Errorf("%s is absent, or is no text", p.From), fmt.Errorf("%s is there more than once", p.From)
 	return actionFunc(func(d *fields.Doc) (err error) {
-		var ok bool
-		if source, ok = d.Source(&p.From); !ok {
-			return noText
+		var of fields.Type
+		var repeated bool
+		switch source, of, repeated = d.Source(&p.From); {
+		case repeated:
+			err = ambiguous
+		case of == fields.Null || (of == fields.Object || of == fields.Array) && p.Format != "json":
+			err = noText
+		default:
+			err = parse(d, &source)
 		}
-		err, source = parse(d, &source), fields.Source{}
+		// A value that does not convert has still been found, and kv finds some pair in most broken JSON.
+		if _, isOfField := err.(fault); err != nil && !isOfField { //nolint:errorlint // it is never wrapped
+			d.NoteUnparsed(&p.From, p)
+		} else if p.Format != "kv" || !bytes.HasPrefix(source.Text, []byte(`{"`)) {
+			d.NoteParsed(&p.From)
+		}
+		source = fields.Source{}
 		return err
 	})
 }
@@ -109,7 +124,7 @@ func (p *Parse) newCapture(text string) (*capture, error) {
 	}
 	var target Target
 	err := target.UnmarshalText([]byte(name))
-	c.Path = target.Path
+	c.Path, p.captures = target.Path, append(p.captures, c)
 	return c, err
 }
 

@@ -27,6 +27,7 @@ var (
 	digitSet = setOf(digits)
 	hexSet   = setOf(digits + "abcdefABCDEF")
 	cardSet  = setOf(digits + " -.+")
+	gapSet   = setOf(" -")
 	ipv4Set  = setOf(digits + ".")
 
 	localSet, domainSet = withWide(setOf(digits + letters + "._%+-'")), withWide(setOf(digits + letters + ".-_"))
@@ -72,6 +73,7 @@ func (set *byteSet) nextRun(text []byte, from, length int) (run span, found bool
 
 const (
 	minCard, maxCard = 13, 19
+	maxGap           = len(" - ")
 	// A hash or a trace id has at least minHash hex digits, and may have a run of decimal ones by chance.
 	minHash = 32
 )
@@ -110,7 +112,9 @@ func cardAt(text []byte, start int) (end int) {
 		if len(group) < 3 || isFirst && (len(group) < 4 || len(group) > 8) || at == len(text) || !cardSet[text[at]] {
 			return end
 		}
-		separator = text[at]
+		if separator = text[at]; gapSet[separator] {
+			at = gapSet.after(text[:min(at+maxGap, len(text))], at) - 1
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"spillway/internal/config"
 	"spillway/internal/event"
+	"spillway/internal/frame"
 )
 
 func TestEditsLeaveTheRestAsItWas(t *testing.T) {
@@ -198,9 +200,32 @@ func TestFingerprintsTellEventsApart(t *testing.T) {
 	require.NotEqual(t, id(`{"a":"x","b":"y"}`), id(`{"a":"xy","b":""}`))
 	require.NotEqual(t, id(`{"a":"x"}`), id(`{"a":"x","b":""}`))
 	require.Empty(t, id(`{}`))
-	// The start of the SHA-256 of "abc". Ids outlive releases.
-	out, _ := run(runnerOf(t, `[{fingerprint: {}}]`), eventOf("abc"))
-	require.Equal(t, event.Meta{DocumentID: []byte("ba7816bf8f01cfea414140de5dae2223"), Action: []byte(event.CreateOnce)}, metaOf(out))
+	for _, b := range []string{``, `,"b":null`, `,"b":""`, `,"b":"-"`} {
+		require.NotEqual(t, id(`{"a":"x","n":1`+b+`}`), id(`{"a":"x","n":2`+b+`}`), "half a key is none")
+		require.Equal(t, id(`{"a":"x","n":1`+b+`}`), id(`{"a":"x","n":1`+b+`}`))
+	}
+}
+
+func TestTheFingerprintOfAWholeEventLeavesOutOnlyItsArrival(t *testing.T) {
+	r := runnerOf(t, `[{fingerprint: {}}]`)
+	id := func(m event.Meta, change func(*event.Event)) string {
+		e, own := eventOf("abc"), envelope
+		e.Envelope, e.Fields, e.ID = &own, frame.AppendMeta(nil, &m), event.NewID()
+		change(e)
+		out, _ := run(r, e)
+		return string(metaOf(out).DocumentID)
+	}
+	same, x := func(*event.Event) {}, []byte("x")
+	truncated := func(e *event.Event) { e.Flags = event.Truncated }
+	ids := []string{
+		id(event.Meta{}, same), id(event.Meta{}, func(e *event.Event) { e.Peer = e.Peer.Next() }), id(event.Meta{}, truncated), id(event.Meta{}, truncated),
+		id(event.Meta{Host: x}, same), id(event.Meta{Source: x}, same), id(event.Meta{Sourcetype: x}, same), id(event.Meta{Tag: x}, same),
+		id(event.Meta{DocumentID: x}, same), id(event.Meta{Time: envelope.Received}, same), id(event.Meta{Indexed: []byte(`{"a":"x"}`)}, same),
+	}
+	require.Len(t, slices.Compact(slices.Sorted(slices.Values(ids))), len(ids))
+	require.Equal(t, ids[0], id(event.Meta{}, func(e *event.Event) { e.Received = time.Now() }))
+	require.Equal(t, "x", id(event.Meta{DocumentID: x, Action: []byte("delete")}, same))
+	require.Equal(t, "0e1b74316c4ad86453557d582f9c549f", ids[0], "ids outlive releases")
 }
 
 func TestADeadLetterGoesThroughTheRestOfItsChain(t *testing.T) {

@@ -91,6 +91,7 @@ func (t *Time) newAction(string) action {
 
 func (r *timeReader) apply(d *fields.Doc) (failure error) {
 	const longest = 128
+	d.NoteSpent(&r.From)
 	text := bytes.TrimSpace(d.Text(d.Get(&r.From)))
 	if r.envelope.Received = d.Envelope().Received; len(text) == 0 {
 		return r.failure

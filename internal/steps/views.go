@@ -3,6 +3,7 @@ package steps
 import (
 	"bytes"
 	"encoding/hex"
+	"unicode"
 	"unicode/utf8"
 
 	"spillway/internal/jsonscan"
@@ -13,12 +14,10 @@ import (
 const maxEscapes = 4
 
 // views holds a text with one layer of escapes after another taken off: those of JSON,
-// of URLs and of syslog's structured data. A no-break space counts as an escaped space.
+// of URLs and of syslog's structured data. Typographic spaces and dashes count as escapes of plain ones.
 type views [maxEscapes][]byte
 
-const noBreakSpace = "\u00a0"
-
-var beginsEscape = [256]bool{'\\': true, '%': true, 0xc2: true}
+var beginsEscape = [256]bool{'\\': true, '%': true, 0xc2: true, 0xe2: true}
 
 func (v *views) size() (n int) {
 	for _, view := range v {
@@ -39,15 +38,19 @@ func escapeAt(dst, text []byte) (out []byte, n int) {
 		if decoded, err := hex.AppendDecode(dst, text[1:3]); err == nil {
 			return decoded, 3
 		}
-	case bytes.HasPrefix(text, []byte(noBreakSpace)):
-		return append(dst, ' '), len(noBreakSpace)
+	case text[0] >= utf8.RuneSelf:
+		if c, size := utf8.DecodeRune(text); unicode.Is(unicode.Zs, c) {
+			return append(dst, ' '), size
+		} else if unicode.Is(unicode.Dash, c) {
+			return append(dst, '-'), size
+		}
 	}
 	return append(dst, text[0]), 1
 }
 
 func mayHaveEscapes(text []byte) bool {
 	if len(text) > 24 {
-		return bytes.IndexByte(text, '\\') >= 0 || bytes.IndexByte(text, '%') >= 0 || bytes.IndexByte(text, noBreakSpace[0]) >= 0
+		return bytes.IndexByte(text, '\\') >= 0 || bytes.IndexByte(text, '%') >= 0 || bytes.IndexByte(text, 0xc2) >= 0 || bytes.IndexByte(text, 0xe2) >= 0
 	}
 	for _, c := range text {
 		if beginsEscape[c] {
