@@ -1,8 +1,10 @@
 package when
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
+	"math"
 	"reflect"
 	"strconv"
 
@@ -21,6 +23,7 @@ import (
 func (c *compiler) program(node ast.Node) (test, error) {
 	config := conf.CreateNew()
 	expr.Function(fieldFunction, readField)(config)
+	expr.Function(exactFunction, readExactly)(config)
 	tree := &parser.Tree{Node: node, Source: c.source}
 	result, err := checker.Check(tree, config)
 	if err != nil {
@@ -55,16 +58,41 @@ func readField(arguments ...any) (any, error) {
 	case fields.Bool:
 		return text[0] == 't', nil
 	case fields.Number:
-		n := parseNumber(text)
-		if n.isWhole {
-			return n.whole, nil
-		}
-		return n.real, nil
+		return parseNumber(text).value(), nil
 	default:
 		var nested any
-		err := json.Unmarshal(text, &nested)
-		return nested, err
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		decoder.UseNumber()
+		err := decoder.Decode(&nested)
+		return withNumbers(nested), err
 	}
+}
+
+// readExactly is readField, but gives the digits of a whole number that no int holds.
+func readExactly(arguments ...any) (any, error) {
+	d := arguments[0].(*Evaluator).current
+	if value := d.Get(arguments[1].(*fields.Path)); value.Type() == fields.Number {
+		if text := d.Text(value); !bytes.ContainsAny(text, ".eE") && !parseNumber(text).isWhole {
+			return json.Number(text), nil
+		}
+	}
+	return readField(arguments...)
+}
+
+func withNumbers(value any) any {
+	switch v := value.(type) {
+	case json.Number:
+		return parseNumber([]byte(v)).value()
+	case []any:
+		for i, item := range v {
+			v[i] = withNumbers(item)
+		}
+	case map[string]any:
+		for key, member := range v {
+			v[key] = withNumbers(member)
+		}
+	}
+	return value
 }
 
 // number keeps all the digits of a whole one.
@@ -72,6 +100,13 @@ type number struct {
 	whole   int
 	real    float64
 	isWhole bool
+}
+
+func (n number) value() any {
+	if n.isWhole {
+		return n.whole
+	}
+	return n.real
 }
 
 func parseNumber(text []byte) number {
@@ -85,5 +120,8 @@ func parseNumber(text []byte) number {
 	}
 real:
 	value, _ := strconv.ParseFloat(string(text), 64) // out of range is infinite
+	if math.Abs(value) == 1<<63 {
+		value = math.Nextafter(value, 2*value) // or it would equal the largest ints, which round to that
+	}
 	return number{real: value}
 }

@@ -13,6 +13,9 @@ import (
 // fieldFunction is what every name becomes a call of: $field($env, path).
 const fieldFunction = "$field"
 
+// exactFunction takes its place where all that matters of a number is its digits.
+const exactFunction = "$exact"
+
 // superlinear are the functions whose time can grow faster than their input.
 var superlinear = []string{"reduce", "repeat", "uniq"}
 
@@ -96,8 +99,27 @@ func (c *compiler) resolve(root *ast.Node) (err error) {
 		} else if problem := slowness(*node, isOuter); problem != "" {
 			refuse(*node, problem+", so that time stays linear in the event")
 		}
+		for _, operand := range exactOperands(*node) {
+			if pathOf(operand) != nil {
+				operand.(*ast.CallNode).Callee = &ast.IdentifierNode{Value: exactFunction}
+			}
+		}
 	}))
 	return err
+}
+
+func exactOperands(node ast.Node) []ast.Node {
+	switch n := node.(type) {
+	case *ast.BinaryNode:
+		if (n.Operator == "==" || n.Operator == "!=") && pathOf(n.Left) != nil && pathOf(n.Right) != nil {
+			return []ast.Node{n.Left, n.Right}
+		}
+	case *ast.BuiltinNode:
+		if n.Name == "string" {
+			return n.Arguments
+		}
+	}
+	return nil
 }
 
 // slowness says what n must do without, if anything.

@@ -98,3 +98,19 @@ func TestUsualConditionsAllocateNothing(t *testing.T) {
 		}
 	}))
 }
+
+func TestLargeNumbersKeepTheirDigits(t *testing.T) {
+	e := eventOf(event.Object, `{"n":9223372036854775808,"m":9223372036854775809,"same":9223372036854775809,"l":[{"id":9007199254740993}]}`)
+	for _, text := range []string{
+		`n != 9223372036854775807`, `n > 9223372036854775807`, `n != m and m == same`, `string(m) == "9223372036854775809"`,
+		`l[0].id == 9007199254740993`, `none(l, .id == 9007199254740992)`,
+	} {
+		for _, shortcuts := range []bool{true, false} {
+			c, err := compile(text, shortcuts)
+			require.NoError(t, err, text)
+			holds, err := new(Evaluator).Matches(&c, e)
+			require.NoError(t, err, text)
+			require.True(t, holds, text)
+		}
+	}
+}
