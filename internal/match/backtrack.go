@@ -32,7 +32,11 @@ func (m *Matcher) search(p *program, text []byte, from int) []int {
 		m.groups[i] = -1
 	}
 	opens := p.steps[p.start].opens
-	for at := from; at <= len(text) && m.budget >= 0 && (at == 0 || !p.atStart); {
+	for at, last := from, -1; at <= len(text) && m.budget >= 0 && (at == 0 || !p.atStart); {
+		if at > last && !p.atStart {
+			at, last = p.landmark.window(text, at)
+			continue
+		}
 		c := byteAt(text, at)
 		if opens[c] {
 			if end := m.try(p, text, at); end >= 0 {

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
-	"strings"
 	"unicode/utf8"
 )
 
@@ -48,15 +47,14 @@ func Compile(expression string) (*Pattern, error) {
 		return nil, describe(err)
 	}
 	p.program = newProgram(compiled, p.Names())
+	p.landmark = landmarkOf(tree)
 	return p, nil
 }
 
 func neededBy(tree *syntax.Regexp) (longest string) {
 	switch tree.Op {
 	case syntax.OpLiteral:
-		if tree.Flags&syntax.FoldCase == 0 && !strings.ContainsRune(string(tree.Rune), utf8.RuneError) {
-			return string(tree.Rune)
-		}
+		return literal(tree)
 	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
 		for _, part := range tree.Sub {
 			if needed := neededBy(part); len(needed) > len(longest) {

@@ -88,3 +88,14 @@ func TestAnErrorQuotesNothing(t *testing.T) {
 		require.NotContains(t, err.Error(), "secret")
 	}
 }
+
+func TestASearchStartsOnlyNearALandmark(t *testing.T) {
+	const expression = `(?P<a>\w+) (?:\S+ ){1,2}\[\d+\] end`
+	p, err := Compile(expression)
+	require.NoError(t, err)
+	var m Matcher
+	text := []byte(strings.Repeat("some words ", 1000) + "] end")
+	require.Nil(t, m.Find(p, text))
+	require.Less(t, freeSteps+stepsPerByte*len(text)-m.budget, 1000, "steps taken")
+	agree(t, expression, append(text, " a b c d [1] end x y [2] end"...))
+}

@@ -12,7 +12,8 @@ type program struct {
 	groups   int
 	anchored bool
 	// atStart means that a match can only begin with the text.
-	atStart bool
+	atStart  bool
+	landmark landmark
 }
 
 type operation uint8
