@@ -98,6 +98,21 @@ func (b *Batch) Add(kind event.Kind, flags event.Flags, data []byte) error {
 // AddWith is Add for an event with metadata, which frame.AppendMeta has encoded.
 // Events that share their metadata can share its encoding.
 func (b *Batch) AddWith(kind event.Kind, flags event.Flags, data, fields []byte) error {
+	s := b.plain
+	if s == nil || s.next == noRun || !s.hasRoom(len(data)+len(fields)+frame.EventOverhead) || s.keyed || b.intake.tap.IsTapped() {
+		return b.addUnusual(kind, flags, data, fields)
+	}
+	s.events, b.events, b.bytes = s.events+1, b.events+1, b.bytes+len(data)
+	if len(fields) == 0 {
+		s.open.Add(kind, flags, data) // saves a call
+	} else {
+		s.open.AddWith(kind, flags, data, fields)
+	}
+	return nil
+}
+
+// addUnusual is for an event that needs more than to be appended to the open run.
+func (b *Batch) addUnusual(kind event.Kind, flags event.Flags, data, fields []byte) error {
 	if b.plan == nil {
 		b.begin()
 	}

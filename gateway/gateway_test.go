@@ -32,7 +32,7 @@ type rig struct {
 }
 
 // start makes a lane for each of the given queue settings.
-func start(t *testing.T, queues ...string) *rig {
+func start(t testing.TB, queues ...string) *rig {
 	destinations := map[string]spool.Settings{}
 	for i, queue := range queues {
 		destinations[fmt.Sprint(i)] = *testkit.Settings[spool.Settings](t, "queue: {"+queue+"}")

@@ -17,6 +17,7 @@ type stream struct {
 
 	open frame.Builder
 	// next is the place in the batch of the event that would go on with the open run, or noRun.
+	// A plain stream has no gaps, so it only tells the two apart.
 	next    int
 	unkeyed []frame.Body   // closed, but waiting for their ids
 	bodies  [][]frame.Body // closed, for each codec
