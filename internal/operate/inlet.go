@@ -61,7 +61,10 @@ func (o *Operator) inlet(destination string, fill spool.Fill, options routing.En
 		return gathering{lane: lane, name: name, waiting: sync.OnceFunc(func() { report.Note("waiting for room in " + name) })}
 	}
 	in.queue, in.letters = gather(d.Lanes.Queue, "the queue"), gather(d.Lanes.Dead, "the dead letters")
-	in.followConfig()
+	if in.followConfig(); in.table != nil && in.current == nil {
+		// A reload starts a new destination before its steps are in force.
+		return nil, fmt.Errorf("a reload is adding or removing the destination %s; try again", destination)
+	}
 	return in, nil
 }
 

@@ -68,3 +68,15 @@ func TestDeadLettersThatReturnGetOnlyTheStepsThatMendThem(t *testing.T) {
 		require.ErrorContains(t, err, "cannot read its files")
 	})
 }
+
+func TestNothingIsMovedToADestinationWhoseStepsAreNotYetInForce(t *testing.T) {
+	simulate(t, func(t *testing.T, _ *membucket.Bucket) {
+		n := start(t, memdisk.New(), nil)
+		before := routing.NewTable(nil, []routing.Destination{{Name: "a"}}, nil)
+		n.Table = func() *routing.Table { return before }
+		n.write(queueOfA, 0, 10, 100)
+		_, err := n.Move(t.Context(), MoveRequest{Selection: queueOfA, To: "b"}, &heard{})
+		require.ErrorContains(t, err, "try again")
+		require.Equal(t, sequence(0, 10, 1), n.numbers(queueOfA))
+	})
+}
