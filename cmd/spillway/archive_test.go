@@ -127,3 +127,21 @@ func TestAPacedReplayStopsWithItsCommand(t *testing.T) {
 	testkit.Eventually(t, "the node has stopped replaying", func() bool { return strings.Contains(process.Output(), "complete=false") })
 	require.LessOrEqual(t, float64(s.out().TakenOver), 5+50*time.Since(began).Seconds())
 }
+
+func TestAReplayedArchiveGoesThroughTheDestinationsSteps(t *testing.T) {
+	t.Parallel()
+	place, s := s3server.MinIO.Place(t), newSite(t)
+	process := s.start(archiving(place, "", ""))
+	s.post(`{"n":"1","card":4111111111111111} {"n":"0"} {"n":"many","card":4111111111111111}`)
+	require.NoError(t, process.Stop())
+
+	s.start(archiving(place, "", `type: file, path: $DIR/out.ndjson,
+  steps: [{convert: {n: int}, on_error: dead_letter}, {drop: true, if: 'n == 0'}, {mask: card}]`))
+	said, err := s.replayArchive("--json")
+	require.NoError(t, err, said)
+	require.JSONEq(t, `{"events":1,"objects":1,"damaged_objects":0,"filtered":1,"dead_lettered":1}`, said)
+	require.Equal(t, []string{`{"n":1,"card":"****************"}`}, s.fileLines(1))
+	require.Contains(t, s.operate("dlq", "export", "out"), `{"n":"many","card":"****************"}`)
+	out := s.out()
+	require.Equal(t, []int64{2, 1, 1, 0}, []int64{out.TakenOver, out.DeadLettered, out.Filtered, out.Dropped})
+}

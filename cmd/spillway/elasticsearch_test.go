@@ -237,3 +237,15 @@ func TestOpenSearchTakesDeadLettersOnceTheirMappingIsMended(t *testing.T) {
 	require.ElementsMatch(t, []string{`{"status":"timeout"}`, `{"status":"reset"}`}, c.documents("mapped-2"))
 	require.Len(t, c.documents("mapped"), 4)
 }
+
+func TestOpenSearchStoresAFingerprintedEventOnceAndAllThatDiffer(t *testing.T) {
+	c, s := realSearch(t), newSite(t)
+	s.start(toSearch(c.URL, "index: fingerprinted, steps: [{fingerprint: {of: [node, request]}}]"))
+	distinct := []string{`{"node":"a","request":"1"}`, `{"node":"a","request":"2"}`, `{"node":"a","n":1}`, `{"node":"a","n":2}`, `{"node":"a","request":"-"}`}
+	for round := range int64(2) {
+		s.post(strings.Join(distinct, "\n") + `{"node":"a","request":"1","try":2}`)
+		testkit.Eventually(t, "all is delivered", func() bool { return s.out().Delivered == 6*(round+1) })
+	}
+	require.ElementsMatch(t, distinct, c.documents("fingerprinted"))
+	require.Zero(t, s.out().DeadLettered)
+}
