@@ -2,7 +2,6 @@ package beatssource
 
 import (
 	"bytes"
-	"encoding/json"
 	"time"
 
 	"spillway/internal/event"
@@ -66,7 +65,5 @@ func text(value []byte) []byte {
 	if bytes.IndexByte(value, '\\') < 0 {
 		return value[1 : len(value)-1]
 	}
-	var unquoted string
-	_ = json.Unmarshal(value, &unquoted) // the scanner has checked it
-	return []byte(unquoted)
+	return jsonscan.AppendUnquoted(nil, value)
 }

@@ -1,13 +1,12 @@
 package fluentsource
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"strconv"
 
 	"spillway/gateway"
 	"spillway/gateway/tcpin"
+	"spillway/internal/jsonscan"
 	"spillway/internal/render"
 )
 
@@ -29,13 +28,8 @@ func (s *session) readJSONMessage() error {
 	if s.split(message, parts[:]) < 2 || parts[0][0] != '"' {
 		return errNotForward
 	}
-	if tag := parts[0][1 : len(parts[0])-1]; bytes.IndexByte(tag, '\\') < 0 {
-		s.tag = append(s.tag[:0], tcpin.Cut(tag, maxTag)...)
-	} else {
-		var unquoted string
-		_ = json.Unmarshal(parts[0], &unquoted) // the scanner has checked it
-		s.tag = append(s.tag[:0], tcpin.Cut([]byte(unquoted), maxTag)...)
-	}
+	var room [maxTag]byte // so that a usual tag costs no allocation
+	s.tag = append(s.tag[:0], tcpin.Cut(jsonscan.AppendUnquoted(room[:0], parts[0]), maxTag)...)
 	option := parts[3]
 	switch {
 	case parts[1][0] == '[':
