@@ -11,6 +11,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"spillway/internal/config"
+	"spillway/internal/httpserve"
 )
 
 const (
@@ -53,7 +54,9 @@ func followLiveMemory(ceiling *atomic.Int64) {
 	inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	metrics.Read(inUse)
 	live := int64(inUse[0].Value.Uint64() + inUse[1].Value.Uint64())
-	debug.SetMemoryLimit(min(max(live+live/8+memoryOfTheRuntime, usualMemory), ceiling.Load()))
+	// A collection visits every connection, so a crowd gets room to need few.
+	room := live/8 + memoryOfTheRuntime + httpserve.Churn()
+	debug.SetMemoryLimit(min(max(live+room, usualMemory), ceiling.Load()))
 	// This runs again after each collection, and so never on an idle node.
 	runtime.AddCleanup(new([16]*byte), followLiveMemory, ceiling)
 }

@@ -24,7 +24,6 @@ const (
 
 var exceptionTypes = map[int]string{
 	http.StatusUnauthorized:       "security_exception",
-	http.StatusRequestTimeout:     "timeout_exception",
 	http.StatusServiceUnavailable: "es_rejected_execution_exception",
 }
 

@@ -22,6 +22,9 @@ import (
 const (
 	requestIDHeader = "X-Amz-Firehose-Request-Id"
 	maxRequestID    = 256
+	// maxHeadSize has room for 50 common attributes with names of 256 characters and values
+	// of 1,024, every one of them escaped, and for an access key of 4,096 bytes.
+	maxHeadSize = 50*(256+1024)*len(`\u0000`) + 16<<10
 )
 
 // Settings describe a source of type firehose.
@@ -37,7 +40,9 @@ func (s *Settings) Check(c *config.Check) { s.HTTP.CheckOn(c, s.Address, 0) }
 
 // Listen implements gateway.Source.
 func (s *Settings) Listen(intake *gateway.Intake) (gateway.Listener, error) {
-	return s.HTTP.Serve(s.Address, intake, "Firehose sends with POST /", func(router *echo.Echo) {
+	options := s.HTTP.ServerOptions(s.Address, intake, "Firehose sends with POST /")
+	options.MaxHeadSize = maxHeadSize
+	return httpserve.Listen(options, func(router *echo.Echo) {
 		router.POST("/", s.HTTP.Handler(intake, httpin.Protocol{Accept: s.accept, Refuse: refuse}))
 	})
 }

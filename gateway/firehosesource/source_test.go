@@ -196,3 +196,16 @@ func FuzzABodyIsKeptWholeOrNotAtAll(f *testing.F) {
 		}
 	})
 }
+
+func TestTheLargestCommonAttributesFit(t *testing.T) {
+	key, attributes := strings.Repeat("k", 4096), map[string]string{}
+	for i := range 50 {
+		attributes[fmt.Sprintf("%02d", i)+strings.Repeat("<", 254)] = strings.Repeat("<", 1024) // each is escaped
+	}
+	written, err := json.Marshal(attributes)
+	require.NoError(t, err)
+	r := start(t, "tokens: ["+key+"]")
+	got := r.Post("/", bodyOf("a"), "X-Amz-Firehose-Access-Key: "+key, `X-Amz-Firehose-Common-Attributes: {"commonAttributes":`+string(written)+"}")
+	require.Equal(t, http.StatusOK, got.Status, got.Body)
+	require.Equal(t, []string{"a fields=" + string(written)}, r.Kept())
+}

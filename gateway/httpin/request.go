@@ -25,6 +25,8 @@ type Protocol struct {
 	Accept func(*Request) (Reply, error)
 	// Refuse words an error. It may use only the request's HTTP and ReplyHeader.
 	Refuse func(*Request, *Refusal) Reply
+	// Retries408 is false if some senders would drop a request at that status. They get 503.
+	Retries408 bool
 }
 
 // Reply is an answer to a request. Its body may be a buffer of the request's hold.
@@ -61,15 +63,19 @@ func (s *Settings) Handler(intake *gateway.Intake, protocol Protocol) echo.Handl
 		// The server's own deadline for the reply runs from the request's start.
 		_ = r.wire.control.SetWriteDeadline(time.Now().Add(r.wire.timeout))
 		if err == nil {
-			return send(c, reply)
+			return r.send(c, reply)
 		}
 		r.release()
 		why := Classify(err)
 		intake.Refused(why.Reason, r.HTTP.RemoteAddr, why)
+		stalled := why.Status == http.StatusRequestTimeout
+		if stalled && !protocol.Retries408 {
+			why.Status = http.StatusServiceUnavailable
+		}
 		if why.Status == http.StatusServiceUnavailable {
 			r.ReplyHeader.Set(echo.HeaderRetryAfter, "1")
 		}
-		return r.refuse(c, protocol.Refuse(r, why), why)
+		return r.refuse(c, protocol.Refuse(r, why), stalled)
 	}
 }
 
@@ -157,22 +163,26 @@ func readWhole(body io.Reader, hold *gateway.Hold, size int) (buf []byte, err er
 }
 
 // send always declares the length, since some senders take no chunked reply.
-func send(c echo.Context, reply Reply) error {
+func (r *Request) send(c echo.Context, reply Reply) error {
 	c.Response().Header().Set(echo.HeaderContentLength, strconv.Itoa(len(reply.Body)))
-	return c.Blob(reply.Status, reply.ContentType, reply.Body)
+	err := c.Blob(reply.Status, reply.ContentType, reply.Body)
+	if err == nil && r.wire.complete {
+		httpserve.MayRest(r.HTTP)
+	}
+	return err
 }
 
-func (r *Request) refuse(c echo.Context, reply Reply, why *Refusal) error {
+func (r *Request) refuse(c echo.Context, reply Reply, stalled bool) error {
 	if r.wire.complete {
-		return send(c, reply)
+		return r.send(c, reply)
 	}
 	r.ReplyHeader.Set(echo.HeaderConnection, "close")
 	_ = r.wire.control.EnableFullDuplex()
-	if err := send(c, reply); err != nil {
+	if err := r.send(c, reply); err != nil {
 		return err
 	}
 	_ = r.wire.control.Flush()
-	if why.Status != http.StatusRequestTimeout {
+	if !stalled {
 		_ = r.wire.control.SetReadDeadline(time.Now().Add(lingerTime))
 		_, _ = io.Copy(io.Discard, r.HTTP.Body)
 	}

@@ -22,7 +22,7 @@ type Settings struct {
 	MaxEventSize   config.Size     `yaml:"max_event_size" default:"4MiB" min:"1KB" max:"32MiB"`
 	MaxBodySize    config.Size     `yaml:"max_body_size" default:"64MiB" min:"1KB"`
 	MaxDepth       int             `yaml:"max_depth" default:"512" min:"1" max:"10000"`
-	MaxConnections int             `yaml:"max_connections" default:"2048" min:"1"`
+	MaxConnections int             `yaml:"max_connections" default:"16384" min:"1"`
 	ReadTimeout    config.Duration `yaml:"read_timeout" default:"30s" min:"100ms"`
 	IdleTimeout    config.Duration `yaml:"idle_timeout" default:"2m" min:"100ms"`
 

@@ -24,6 +24,6 @@ func (s *Settings) Check(c *config.Check) { s.HTTP.CheckOn(c, s.Address, 0) }
 func (s *Settings) Listen(intake *gateway.Intake) (gateway.Listener, error) {
 	h := &handler{tokens: s.HTTP.Tokens}
 	return s.HTTP.Serve(s.Address, intake, "send events with POST /v1/events", func(router *echo.Echo) {
-		router.POST("/v1/events", s.HTTP.Handler(intake, httpin.Protocol{Accept: h.accept, Refuse: refuse}))
+		router.POST("/v1/events", s.HTTP.Handler(intake, httpin.Protocol{Accept: h.accept, Refuse: refuse, Retries408: true}))
 	})
 }

@@ -94,9 +94,8 @@ func refuse(r *httpin.Request, why *httpin.Refusal) (int, otlp.Status) {
 	}
 	status := otlp.Status{Code: invalidArgument, Message: why.Message}
 	switch why.Status {
-	case http.StatusRequestTimeout, http.StatusServiceUnavailable:
+	case http.StatusServiceUnavailable:
 		status.Code = unavailable
-		return http.StatusServiceUnavailable, status
 	case http.StatusUnauthorized:
 		status.Code = unauthenticated
 	case http.StatusRequestEntityTooLarge:

@@ -21,8 +21,9 @@ const maxHeaderLines = 100
 // listener hands out connections that count header lines, inside TLS if any.
 type listener struct {
 	net.Listener
-	options *Options
-	log     *log.Logger
+	options     *Options
+	connections *connections
+	log         *log.Logger
 }
 
 func (l *listener) Accept() (net.Conn, error) {
@@ -42,7 +43,9 @@ func (l *listener) Accept() (net.Conn, error) {
 			c.unshaken = tls.Server(socket, l.options.TLS)
 			c.Conn = c.unshaken
 		}
-		return c, nil
+		if l.connections.admit(c) {
+			return c, nil
+		}
 	}
 }
 
@@ -53,10 +56,14 @@ type connection struct {
 	listener *listener
 	unknown  bool      // until a PROXY header has been looked for
 	unshaken *tls.Conn // until the handshake
+	early    []byte    // read before or during a rest
+	mayRest  bool
+	place    places // where it has its token
 
 	// inHead is set from the end of one request to the end of the next one's head.
-	inHead       atomic.Bool
-	lines, width int
+	inHead                 atomic.Bool
+	lines, width, headSize int
+	longHead               atomic.Int64 // its part of longHeads
 	// multiplexed is set once the peer has begun with HTTP/2's preface.
 	multiplexed atomic.Bool
 	prefaced    int // how much of that has come, or -1 after anything else
@@ -64,7 +71,8 @@ type connection struct {
 	// Guarded by the mutex of connections.
 	excess  bool
 	since   time.Time
-	waiting *list.Element
+	queue   *list.List
+	waiting *list.Element // in queue
 }
 
 func (c *connection) Read(p []byte) (int, error) {
@@ -78,14 +86,28 @@ func (c *connection) Read(p []byte) (int, error) {
 	if c.unshaken != nil {
 		c.handshake()
 	}
-	n, err := c.Conn.Read(p)
+	n, err := readAfter(&c.early, c.Conn, p)
 	if c.listener.options.HTTP2 && c.prefaced >= 0 {
 		c.matchPreface(p[:n])
 	}
 	if c.inHead.Load() && !c.scanHead(p[:n]) {
 		return 0, refuse(c.Conn, http.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("a request may have at most %d header lines", maxHeaderLines))
 	}
+	if c.listener.options.MaxHeadSize > 0 && c.inHead.Load() && !c.affordHead(n) {
+		return 0, refuse(c.Conn, http.StatusServiceUnavailable, "too many requests with long headers are under way; try again")
+	}
 	return n, err
+}
+
+// affordHead reports whether the server has room for n more bytes of a head.
+func (c *connection) affordHead(n int) bool {
+	c.headSize += n
+	more := int64(min(n, c.headSize-usualHeadSize))
+	if more <= 0 {
+		return true
+	}
+	c.longHead.Add(more)
+	return c.listener.connections.longHeads.Add(more) <= maxLongHeads
 }
 
 // handshake tells both sides why it failed. Reads then repeat its error.
@@ -131,7 +153,7 @@ func (c *connection) expectHead() {
 	if c.multiplexed.Load() {
 		return // its heads have no lines, and net/http counts their fields
 	}
-	c.lines, c.width = 0, 0
+	c.lines, c.width, c.headSize = 0, 0, 0
 	c.inHead.Store(true)
 }
 

@@ -3,9 +3,11 @@ package httpserve
 import (
 	"container/list"
 	"context"
+	"io"
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"spillway/internal/access"
@@ -20,12 +22,18 @@ const (
 
 // connections keeps a server's connections within their cap.
 type connections struct {
-	limit  int
-	report func(change int)
+	limit     int
+	report    func(change int)
+	replyTime time.Duration
+	dormitory *dormitory // or nil
+	// longHeads is the bytes by which heads under way exceed usualHeadSize.
+	longHeads atomic.Int64
 
-	mu      sync.Mutex
-	open    map[*connection]struct{}
-	waiting list.List // of *connection between requests, longest first
+	mu   sync.Mutex
+	open map[*connection]struct{}
+	// Those between requests, longest first: in net/http, and outside it.
+	waiting, resting list.List
+	stopping         bool
 }
 
 type connectionKey struct{}
@@ -38,32 +46,40 @@ func connectionOf(r *http.Request) *connection {
 // should refuse it; the connection closes after the reply.
 func IsExcess(r *http.Request) bool { return connectionOf(r).excess }
 
-func (cs *connections) admit(ctx context.Context, conn net.Conn) context.Context {
-	c := conn.(*connection)
-	cs.mu.Lock()
-	defer cs.mu.Unlock()
-	c.excess = len(cs.open) >= cs.limit && !cs.evictOne()
-	if len(cs.open) >= cs.limit+maxExcess {
-		c.socket.Close()
-	} else {
-		cs.open[c] = struct{}{}
-		cs.report(1)
-	}
+func withConnection(ctx context.Context, c net.Conn) context.Context {
 	return context.WithValue(ctx, connectionKey{}, c)
 }
 
-// evictOne closes a connection that has no request under way, which HTTP allows
+// admit reports whether a new connection is for net/http now.
+func (cs *connections) admit(c *connection) bool {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	c.excess = len(cs.open) >= cs.limit && !cs.evictFrom(&cs.resting, evictableAfter) && !cs.evictFrom(&cs.waiting, evictableAfter)
+	if len(cs.open) >= cs.limit+maxExcess {
+		c.socket.Close()
+		return false
+	}
+	cs.open[c] = struct{}{}
+	cs.report(1)
+	if cs.dormitory == nil || !cs.isCrowded() && c.takePlace(cs.dormitory.places) {
+		return true
+	}
+	cs.rest(c, cs.dormitory.headTime, c.socket.awaitFirstByte)
+	return false
+}
+
+// evictFrom closes a connection that has no request under way, which HTTP allows
 // at any time, so that idle or stalled peers cannot keep others out.
-func (cs *connections) evictOne() bool {
-	oldest := cs.waiting.Front()
+func (cs *connections) evictFrom(queue *list.List, after time.Duration) bool {
+	oldest := queue.Front()
 	if oldest == nil {
 		return false
 	}
 	c := oldest.Value.(*connection)
-	if time.Since(c.since) < evictableAfter {
+	if time.Since(c.since) < after {
 		return false
 	}
-	cs.stopWaiting(c)
+	c.stopWaiting()
 	cs.forget(c)
 	c.socket.Close()
 	return true
@@ -75,11 +91,13 @@ func (cs *connections) serve(next http.Handler) http.HandlerFunc {
 		c := connectionOf(r)
 		c.inHead.Store(false)
 		cs.mu.Lock()
-		cs.stopWaiting(c)
+		c.stopWaiting()
+		crowded := cs.isCrowded()
 		cs.mu.Unlock()
 		if r.ProtoMajor == 2 {
 			// This deadline would reset the stream at once, with an error that gRPC clients do not retry.
 			_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
+			defer cs.endStream(w, r.Body)
 		}
 		visitor := &c.socket.visitor
 		if c.excess || visitor.IsOld() {
@@ -93,7 +111,19 @@ func (cs *connections) serve(next http.Handler) http.HandlerFunc {
 			panic(http.ErrAbortHandler) // some senders would drop their events at a 403
 		}
 		next.ServeHTTP(w, r)
+		if r.ProtoMajor == 1 && c.mayRest {
+			if c.mayRest = false; crowded && w.Header().Get("Connection") == "" {
+				cs.putToRest(c, w)
+			}
+		}
 	}
+}
+
+// endStream comes before a reply is flushed, which an HTTP/2 peer can put off. No
+// budget pays any longer for what it has sent and may still send.
+func (cs *connections) endStream(w http.ResponseWriter, body io.Closer) {
+	body.Close()
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(cs.replyTime))
 }
 
 func (cs *connections) track(conn net.Conn, state http.ConnState) {
@@ -103,18 +133,27 @@ func (cs *connections) track(conn net.Conn, state http.ConnState) {
 	c := conn.(*connection)
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	cs.stopWaiting(c)
-	if _, open := cs.open[c]; open && (state == http.StateNew || state == http.StateIdle) {
+	c.stopWaiting()
+	cs.longHeads.Add(-c.longHead.Swap(0))
+	_, open := cs.open[c]
+	switch {
+	case state == http.StateClosed:
+		if c.leavePlace(); open {
+			cs.forget(c)
+		}
+	case open && state != http.StateHijacked:
 		c.expectHead()
-		c.since, c.waiting = time.Now(), cs.waiting.PushBack(c)
-	} else if open {
-		cs.forget(c)
+		c.waitIn(&cs.waiting)
 	}
 }
 
-func (cs *connections) stopWaiting(c *connection) {
+func (c *connection) waitIn(queue *list.List) {
+	c.since, c.queue, c.waiting = time.Now(), queue, queue.PushBack(c)
+}
+
+func (c *connection) stopWaiting() {
 	if c.waiting != nil {
-		cs.waiting.Remove(c.waiting)
+		c.queue.Remove(c.waiting)
 		c.waiting = nil
 	}
 }
@@ -127,10 +166,13 @@ func (cs *connections) forget(c *connection) {
 func (cs *connections) closeWaiting() {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	for e := cs.waiting.Front(); e != nil; e = e.Next() {
-		// HTTP/2 counts as idle before its last reply is flushed, and ends by GOAWAY.
-		if c := e.Value.(*connection); !c.multiplexed.Load() {
-			c.socket.Close()
+	cs.stopping = true
+	for _, queue := range [...]*list.List{&cs.waiting, &cs.resting} {
+		for e := queue.Front(); e != nil; e = e.Next() {
+			// HTTP/2 counts as idle before its last reply is flushed, and ends by GOAWAY.
+			if c := e.Value.(*connection); !c.multiplexed.Load() {
+				c.socket.Close()
+			}
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,8 +24,11 @@ import (
 )
 
 const (
-	maxHeaderTime  = 10 * time.Second
-	maxHeaderBytes = 4 << 10 // net/http allows 4 KiB more
+	maxHeaderTime = 10 * time.Second
+	usualHeadSize = 8 << 10
+	headSlack     = 4 << 10 // what net/http allows beyond its limit
+	// maxLongHeads is shared by all of a server's heads that are longer than usual.
+	maxLongHeads = 8 << 20
 
 	// ConnectionMemory is about the most that a connection takes, TLS aside.
 	ConnectionMemory = 32 << 10
@@ -40,6 +44,8 @@ type Options struct {
 	TLS            *tls.Config // nil for plain HTTP
 	Access         access.Settings
 	MaxConnections int
+	// MaxHeadSize, if set, allows a request's head more than the usual 8 KiB.
+	MaxHeadSize int
 	// ReadTimeout bounds the wait for a request, and for a reply to be taken. A
 	// handler may extend it as the body arrives.
 	ReadTimeout time.Duration
@@ -57,6 +63,8 @@ type Options struct {
 	Log   *slog.Logger
 }
 
+func (o *Options) headTime() time.Duration { return min(maxHeaderTime, o.ReadTimeout) }
+
 // Server is a listening server. It speaks HTTP/1.1 only unless asked, since HTTP/2
 // puts many requests on one connection, outside the cap.
 type Server struct {
@@ -64,7 +72,7 @@ type Server struct {
 	addr        string
 	connections *connections
 	router      atomic.Pointer[echo.Echo]
-	done        chan struct{}
+	serving     sync.WaitGroup
 }
 
 // Failure is the body of every error reply.
@@ -85,32 +93,41 @@ func Listen(o Options, routes func(*echo.Echo)) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{
-		addr: socket.Addr().String(), done: make(chan struct{}),
-		connections: &connections{limit: o.MaxConnections, report: o.Connected, open: map[*connection]struct{}{}},
+		addr: socket.Addr().String(),
+		connections: &connections{
+			limit: o.MaxConnections, report: o.Connected, replyTime: o.ReadTimeout,
+			dormitory: newDormitory(&o, socket.Addr()), open: map[*connection]struct{}{},
+		},
 	}
 	errorLog := log.New(&sampledLog{log: o.Log, sample: rate.Sometimes{Interval: 10 * time.Second}}, "", 0)
 	s.router.Store(router)
 	s.http = http.Server{
 		Handler:           s.connections.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.router.Load().ServeHTTP(w, r) })),
-		ReadHeaderTimeout: min(maxHeaderTime, o.ReadTimeout),
+		ReadHeaderTimeout: o.headTime(),
 		ReadTimeout:       o.ReadTimeout,
 		WriteTimeout:      o.ReadTimeout,
 		IdleTimeout:       o.IdleTimeout,
-		MaxHeaderBytes:    maxHeaderBytes,
-		ConnContext:       s.connections.admit,
+		MaxHeaderBytes:    max(o.MaxHeadSize, usualHeadSize) - headSlack,
+		ConnContext:       withConnection,
 		ConnState:         s.connections.track,
 		ErrorLog:          errorLog,
 	}
 	if o.HTTP2 {
 		addHTTP2(&s.http, o.TLS)
 	}
-	go func() {
-		defer close(s.done)
-		if err := s.http.Serve(&listener{socket, &o, errorLog}); !errors.Is(err, http.ErrServerClosed) {
-			o.Log.Error("stopped listening", "error", err)
-		}
-	}()
+	s.serve(&listener{socket, &o, s.connections, errorLog}, o.Log)
+	if woken := s.connections.dormitory; woken != nil {
+		s.serve(woken, o.Log)
+	}
 	return s, nil
+}
+
+func (s *Server) serve(l net.Listener, log *slog.Logger) {
+	s.serving.Go(func() {
+		if err := s.http.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("stopped listening", "error", err)
+		}
+	})
 }
 
 func newRouter(o Options) *echo.Echo {
@@ -148,7 +165,7 @@ func (s *Server) Shutdown(ctx context.Context) {
 	if s.http.Shutdown(ctx) != nil {
 		s.http.Close()
 	}
-	<-s.done
+	s.serving.Wait()
 }
 
 // sampledLog takes net/http's complaints, which any peer can provoke at will.

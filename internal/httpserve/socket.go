@@ -37,11 +37,16 @@ func (s *socket) introduce(refused func(sender string, cause error)) {
 	}
 }
 
-func (s *socket) Read(p []byte) (int, error) {
-	if len(s.early) == 0 {
-		return s.TCPConn.Read(p)
+func (s *socket) Read(p []byte) (int, error) { return readAfter(&s.early, s.TCPConn, p) }
+
+// readAfter uses up early before it reads from source.
+func readAfter(early *[]byte, source io.Reader, p []byte) (int, error) {
+	if len(*early) == 0 {
+		return source.Read(p)
 	}
-	n := copy(p, s.early)
-	s.early = s.early[n:]
+	n := copy(p, *early)
+	if *early = (*early)[n:]; len(*early) == 0 {
+		*early = nil
+	}
 	return n, nil
 }

@@ -245,6 +245,13 @@ func Limits[S any](t *testing.T, w Wire) {
 		refused(r, full, http.StatusServiceUnavailable)
 		require.Equal(t, "1", full.Header.Get("Retry-After"))
 	})
+	t.Run("a stalled body is 503, since some senders drop events at 408", func(t *testing.T) {
+		r := Start[S](t, "read_timeout: 500ms", "")
+		unsent, rest := io.Pipe()
+		defer rest.Close()
+		refused(r, r.read(r.Client.Post(r.URL+w.Path, "", io.MultiReader(strings.NewReader(one), unsent))), http.StatusServiceUnavailable)
+		require.EqualValues(t, 1, r.Intake.Refusals[gateway.Timeout].Load())
+	})
 	t.Run("a failed sync is 503", func(t *testing.T) {
 		r := Start[S](t, "", "")
 		r.Disk.Intercept(func(c memdisk.Call) error {
