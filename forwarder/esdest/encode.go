@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"spillway/forwarder"
+	"spillway/forwarder/named"
 	"spillway/internal/event"
 	"spillway/internal/frame"
 	"spillway/internal/jsonscan"
@@ -106,12 +107,6 @@ func actionOf(m *event.Meta) (string, *forwarder.Refusal) {
 	return "", badAction
 }
 
-// usesIndexOf takes an index that comes with a sourcetype, and not by _bulk, for Splunk's.
-func (s *Settings) usesIndexOf(m *event.Meta) bool {
-	isSplunks := len(m.Sourcetype) > 0 && (len(m.Action) == 0 || createsOnce(m))
-	return len(m.Index) > 0 && (s.UseEventIndex == "true" || s.UseEventIndex == "auto" && !isSplunks)
-}
-
 // createsOnce reports whether the id is a fingerprint, which counts as ours.
 func createsOnce(m *event.Meta) bool { return string(m.Action) == event.CreateOnce }
 
@@ -122,8 +117,8 @@ func (c *encoder) appendAction(dst []byte, action string, e *event.Event, m *eve
 		dst = append(append(append(dst, `{"`...), action...), `":{"_id":`...)
 		dst = append(c.json.AppendString(dst, m.DocumentID), `,"_index":`...)
 	}
-	if c.usesIndexOf(m) {
-		dst = c.json.AppendString(dst, m.Index)
+	if index := named.Index(m, c.UseEventIndex, event.Elasticsearch); len(index) > 0 {
+		dst = c.json.AppendString(dst, index)
 	} else {
 		if second := e.Received.Unix(); second != c.second || c.index == nil {
 			c.index, c.second = c.json.AppendString(c.index[:0], []byte(c.Index.at(e.Received))), second

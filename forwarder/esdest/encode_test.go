@@ -51,8 +51,8 @@ func TestAFingerprintCountsAsOurOwnID(t *testing.T) {
 
 func TestActions(t *testing.T) {
 	const document = "\n" + `{"a": 1.50}` + "\n"
-	placed := with(event.Object, `{"a": 1.50}`, event.Meta{Index: []byte("x\"\n"), Pipeline: []byte("p")})
-	splunks := with(event.Object, `{"a": 1.50}`, event.Meta{Index: []byte("main"), Sourcetype: []byte("t"), Routing: []byte("r")})
+	placed := with(event.Object, `{"a": 1.50}`, event.Meta{Index: []byte("x\"\n"), Pipeline: []byte("p"), Sourcetype: []byte("t")})
+	splunks := with(event.Object, `{"a": 1.50}`, event.Meta{Index: []byte("main"), IndexOf: event.Splunk, Routing: []byte("r")})
 	for _, c := range []struct {
 		settings string
 		*event.Event

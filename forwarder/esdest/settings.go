@@ -26,13 +26,13 @@ const maxIndexName = 255
 type Settings struct {
 	httpsend.Settings `yaml:",inline"`
 
-	Index         Template        `yaml:"index" required:"true"`
-	UseEventIndex string          `yaml:"use_event_index" default:"auto" oneof:"auto true false"`
-	IndexGrace    config.Duration `yaml:"index_grace" default:"10m"`
-	DataStream    bool            `yaml:"data_stream" default:"false"`
-	Pipeline      string          `yaml:"pipeline"`
-	DocumentIDs   string          `yaml:"document_ids" default:"event" oneof:"event server"`
-	OnConflict    string          `yaml:"on_conflict" default:"dead_letter" oneof:"dead_letter ignore"`
+	Index         Template         `yaml:"index" required:"true"`
+	UseEventIndex string           `yaml:"use_event_index" default:"auto" oneof:"auto true false"`
+	IndexGrace    *config.Duration `yaml:"index_grace"`
+	DataStream    bool             `yaml:"data_stream" default:"false"`
+	Pipeline      string           `yaml:"pipeline"`
+	DocumentIDs   string           `yaml:"document_ids" default:"event" oneof:"event server"`
+	OnConflict    string           `yaml:"on_conflict" default:"dead_letter" oneof:"dead_letter ignore"`
 
 	Username string        `yaml:"username"`
 	Password config.Secret `yaml:"password"`
@@ -86,7 +86,7 @@ func (s *Settings) Open(env forwarder.Env) (_ forwarder.Output, err error) {
 			return forwarder.Output{}, err
 		}
 	}
-	targets := named.NewRecord(s.IndexGrace.Std())
+	targets := named.NewRecord(s.IndexGrace)
 	return s.Output(env, s.newEncoder, func(e *httpsend.Endpoint) forwarder.Sender { return newSender(e, s, request, targets) }), nil
 }
 

@@ -15,7 +15,7 @@ import (
 
 func TestOnlyATargetThatTheEventNamedIsEverItsFault(t *testing.T) {
 	missing, noPipeline := failed(404, "index_not_found_exception", ""), failed(400, "illegal_argument_exception", "pipeline with id [p] does not exist")
-	const soon, late, never = 5 * time.Second, 10 * time.Minute, time.Hour
+	const soon, never = 5 * time.Second, time.Hour
 	for _, c := range []struct {
 		target, item string
 		want         time.Duration
@@ -27,12 +27,12 @@ func TestOnlyATargetThatTheEventNamedIsEverItsFault(t *testing.T) {
 		{`"_index":"typo"`, missing, soon},
 		{`"_id":"\"_index\":\"","_index":"ty\"po"`, failed(403, "security_exception", ""), soon},
 		{`"_index":"worked","pipeline":"p"`, noPipeline, soon},
-		{`"_index":"worked","routing":"r"`, missing, late},
-		{`"_index":"worked","pipeline":"q"`, noPipeline, late},
+		{`"_index":"worked","routing":"r"`, missing, never},
+		{`"_index":"worked","pipeline":"q"`, noPipeline, never},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			settings := settingsFor(t, "http://127.0.0.1", "index: logs-%Y.%m")
-			s := &sender{settings: settings, targets: named.NewRecord(settings.IndexGrace.Std())}
+			s := &sender{settings: settings, targets: named.NewRecord(settings.IndexGrace)}
 			line := func(target string) string { return `{"create":{` + target + "}}\n{}\n" }
 			require.NoError(t, s.weigh(batchOf(line(`"_index":"worked"`), line(`"_index":"worked","pipeline":"q"`)), nil))
 			batch, start := batchOf(line(c.target)), time.Now()

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"spillway/forwarder"
+	"spillway/forwarder/named"
 	"spillway/internal/event"
 	"spillway/internal/frame"
 	"spillway/internal/jsonscan"
@@ -105,10 +106,7 @@ func (c *encoder) appendHead(dst []byte, e *event.Event) []byte {
 			m.Host = c.message.Host
 		}
 	}
-	// Only _bulk gives an action, and its indices are not Splunk's.
-	if c.useEventIndex == "false" || c.useEventIndex == "auto" && len(m.Action) > 0 {
-		m.Index = nil
-	}
+	m.Index = named.Index(m, c.useEventIndex, event.Splunk)
 	if m.Time.Unix() < 0 { // absent, or earlier than Splunk allows
 		m.Time = e.Received
 	}

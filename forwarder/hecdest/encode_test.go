@@ -116,7 +116,7 @@ func BenchmarkEncode(b *testing.B) {
 }
 
 func TestAnIndexFromBulkIsNotSplunks(t *testing.T) {
-	named, bulk := event.Meta{Index: []byte("own")}, event.Meta{Index: []byte("own"), Action: []byte("create")}
+	named, bulk := event.Meta{Index: []byte("own"), Action: []byte(event.CreateOnce)}, event.Meta{Index: []byte("own"), IndexOf: event.Elasticsearch}
 	for setting, want := range map[string][2]string{"auto": {"own", "main"}, "true": {"own", "own"}, "false": {"main", "main"}} {
 		encode := settingsFor(t, "http://127.0.0.1", "index: main\nuse_event_index: "+setting).newEncoder()
 		for i, m := range []event.Meta{named, bulk} {

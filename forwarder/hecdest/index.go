@@ -139,7 +139,7 @@ func (s *sender) tryIndex(ctx context.Context, batch forwarder.Batch, delivered,
 }
 
 // blameIndex holds the events of a refused index. If they chose it for themselves,
-// they are condemned after a while.
+// they may be condemned after a while.
 func (s *sender) blameIndex(batch forwarder.Batch, delivered int, index []byte, why *forwarder.Refusal) error {
 	s.refused.add(index)
 	var verdict error = why
@@ -147,7 +147,7 @@ func (s *sender) blameIndex(batch forwarder.Batch, delivered int, index []byte, 
 		verdict = errOwnIndex
 	} else if !s.indexes.Condemns(index) {
 		name := strings.TrimSuffix(strings.TrimPrefix(string(index), `"index":"`), `",`)
-		verdict = fmt.Errorf("HEC code 7: incorrect index %.80q, which events name; they become dead letters within index_grace", name)
+		verdict = fmt.Errorf("HEC code 7: incorrect index %.80q, which events name; allow it, or set index_grace to make them dead letters", name)
 	}
 	all := verdicts(batch, delivered, forwarder.ErrUntried)
 	for i, envelope := range batch.Events() {

@@ -27,8 +27,8 @@ type Settings struct {
 	Acks       string          `yaml:"acks" default:"auto" oneof:"auto true false"`
 	AckTimeout config.Duration `yaml:"ack_timeout" default:"5m" min:"100ms"`
 
-	UseEventIndex string          `yaml:"use_event_index" default:"auto" oneof:"auto true false"`
-	IndexGrace    config.Duration `yaml:"index_grace" default:"10m"`
+	UseEventIndex string           `yaml:"use_event_index" default:"auto" oneof:"auto true false"`
+	IndexGrace    *config.Duration `yaml:"index_grace"`
 }
 
 // Check implements config.Checker.
@@ -46,7 +46,7 @@ func (s *Settings) token() string {
 
 // Open implements forwarder.Destination.
 func (s *Settings) Open(env forwarder.Env) (forwarder.Output, error) {
-	refused, indexes := new(refusedIndexes), named.NewRecord(s.IndexGrace.Std())
+	refused, indexes := new(refusedIndexes), named.NewRecord(s.IndexGrace)
 	return s.Output(env, s.newEncoder, func(e *httpsend.Endpoint) forwarder.Sender {
 		return &sender{collector: newCollector(e, s), refused: refused, indexes: indexes, ownIndex: string(member("index", s.Index))}
 	}), nil

@@ -2,21 +2,27 @@
 // like, that events have named for themselves.
 //
 // It may be the sender's typo, or the destination's setup: a token that has lost an
-// index, or one indexer that lacks it. Held events soon fill the forwarder's window
-// and stop all others, so neither may be held for ever. The evidence decides for how long.
+// index, or one indexer that lacks it. A failure of the destination holds events for
+// ever, but held events soon fill the forwarder's window and stop all others. So a name
+// is condemned if it has never worked while others have, or if the operator set a limit.
 package named
 
 import (
 	"hash/maphash"
 	"iter"
+	"math"
 	"sync"
 	"time"
+
+	"spillway/internal/config"
+	"spillway/internal/event"
 )
 
 const (
 	// typoGrace lets the other endpoints be tried.
-	typoGrace = 5 * time.Second
-	maxNames  = 4096
+	typoGrace               = 5 * time.Second
+	forEver   time.Duration = math.MaxInt64
+	maxNames                = 4096
 )
 
 // Record is what one destination has accepted and refused since it was opened.
@@ -29,8 +35,24 @@ type Record struct {
 	refusedSince map[uint64]time.Time
 }
 
-// NewRecord takes the longest that events are held for a name.
-func NewRecord(grace time.Duration) *Record {
+// Index returns the index that an event goes to in system, by the setting
+// use_event_index, or nil for the destination's own.
+func Index(m *event.Meta, use string, system []byte) []byte {
+	switch use {
+	case "true":
+		return m.Index
+	case "auto":
+		return m.IndexFor(system)
+	}
+	return nil
+}
+
+// NewRecord takes the longest that events are held for a name, or nil for no limit.
+func NewRecord(limit *config.Duration) *Record {
+	grace := forEver
+	if limit != nil {
+		grace = limit.Std()
+	}
 	return &Record{grace: grace, seed: maphash.MakeSeed(), accepted: map[uint64]bool{}, refusedSince: map[uint64]time.Time{}}
 }
 
@@ -57,6 +79,9 @@ func (r *Record) Condemns(name []byte) bool {
 	key, grace := maphash.Bytes(r.seed, name), r.grace
 	if len(r.accepted) > 0 && !r.accepted[key] {
 		grace = min(grace, typoGrace)
+	}
+	if grace == forEver {
+		return false
 	}
 	since, known := r.refusedSince[key]
 	if !known {

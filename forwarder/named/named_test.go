@@ -8,12 +8,14 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"spillway/internal/config"
 )
 
 func TestTheEvidenceDecidesHowLongEventsAreHeld(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const grace = 10 * time.Minute
-		r := NewRecord(grace)
+		r := NewRecord(new(config.Duration(grace)))
 		accept := func(name string) { r.Accepted(slices.Values([][]byte{[]byte(name)})) }
 		heldFor := func(name string) time.Duration {
 			start := time.Now()
@@ -35,5 +37,20 @@ func TestTheEvidenceDecidesHowLongEventsAreHeld(t *testing.T) {
 			accept(fmt.Sprint("good", i))
 		}
 		require.LessOrEqual(t, max(len(r.accepted), len(r.refusedSince)), maxNames)
+	})
+}
+
+func TestByDefaultOnlyATypoIsCondemned(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := NewRecord(nil)
+		condemnsInAYear := func(name string) bool {
+			r.Condemns([]byte(name))
+			time.Sleep(365 * 24 * time.Hour)
+			return r.Condemns([]byte(name))
+		}
+		require.False(t, condemnsInAYear("main"), "nothing works, so the token may be at fault")
+		r.Accepted(slices.Values([][]byte{[]byte("main")}))
+		require.False(t, condemnsInAYear("main"), "it has worked")
+		require.True(t, condemnsInAYear("mian"))
 	})
 }

@@ -48,7 +48,9 @@ func (c *cluster) bulk(r *httpin.Request, index string) (httpin.Reply, error) {
 	}
 	b := &bulkReader{
 		Settings: c.Settings, request: r, lineMemory: r.NewScratch(), items: newItems(r, query.Get("filter_path")),
-		defaults: event.Meta{Index: []byte(index), Pipeline: []byte(query.Get("pipeline")), Routing: []byte(query.Get("routing"))},
+		defaults: event.Meta{
+			Index: []byte(index), IndexOf: event.Elasticsearch, Pipeline: []byte(query.Get("pipeline")), Routing: []byte(query.Get("routing")),
+		},
 	}
 	body, err := r.Text()
 	if err != nil {
@@ -141,7 +143,7 @@ func (b *bulkReader) takeAction(line []byte) error {
 }
 
 func (b *bulkReader) readAction(line []byte) error {
-	const metaOverhead = 32
+	const metaOverhead = 48
 	if len(line) > maxActionLine {
 		return errNotAnAction
 	}

@@ -24,7 +24,7 @@ func (d metadata) set(m event.Meta) error {
 	if err := d.encoded.Renew(len(m.Host) + len(m.Source) + len(m.Sourcetype) + len(m.Index) + len(m.Indexed) + fieldOverhead); err != nil {
 		return err
 	}
-	m.Time = time.Time{}
+	m.Time, m.IndexOf = time.Time{}, event.Splunk
 	d.encoded.Bytes = frame.AppendMeta(d.encoded.Bytes[:timeSize], &m)
 	return nil
 }

@@ -223,7 +223,7 @@ func (c *session) pieceOf(d *description, whole bool) (piece, error) {
 		c.conn.Report(gateway.TooLarge, errOmitted)
 	}
 	d.indexed = d.appendIndexed(d.indexed[:0])
-	m.Indexed = d.indexed
+	m.Indexed, m.IndexOf = d.indexed, event.Splunk
 	d.encoded = frame.AppendMeta(d.encoded[:0], m)
 	p := piece{meta: d.encoded, whole: whole}
 	if !whole {

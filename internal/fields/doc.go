@@ -220,10 +220,10 @@ func (d *Doc) restore(p progress, envelope *event.Envelope, at time.Time, host [
 }
 
 func (d *Doc) writeObject() {
-	d.out = d.appendNode(d.out[:0], d.root)
-	if d.event.Kind != event.Object {
+	if d.event.Kind != event.Object && !d.shareHost() {
 		d.keepHeader()
 	}
+	d.out = d.appendNode(d.out[:0], d.root)
 	if d.result.Kind, d.result.Data = event.Object, d.out; d.rough {
 		d.result.Flags |= event.Rough
 	}

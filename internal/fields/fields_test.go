@@ -13,7 +13,7 @@ import (
 
 func TestEveryTextOfMetaHasANameAndSoIsMasked(t *testing.T) {
 	var m event.Meta
-	named := map[*[]byte]bool{&m.Indexed: true}
+	named := map[*[]byte]bool{&m.Indexed: true, &m.IndexOf: true}
 	for _, text := range metaTexts(&m) {
 		named[text] = true
 	}

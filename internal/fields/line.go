@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"spillway/internal/event"
+	"spillway/internal/frame"
 	"spillway/internal/jsonscan"
 	"spillway/internal/syslog"
 )
@@ -59,23 +60,27 @@ func (d *Doc) syslogField(name string) (v Value, known bool) {
 	return Value{}, false
 }
 
-// arrival is the members that an envelope gives a line.
+// arrival is the members that a line has from its envelope and its metadata, as they were when it was opened.
 type arrival struct {
 	received           time.Time
 	peer               netip.Addr
 	object, time, host []byte
+	fields             []byte // a copy
 }
 
 func (d *Doc) arrived() *arrival {
 	a := &d.arrival
-	if a.object != nil && a.received.Equal(d.event.Received) && a.peer == d.event.Peer {
+	if a.object != nil && a.received.Equal(d.event.Received) && a.peer == d.event.Peer && bytes.Equal(a.fields, d.event.Fields) {
 		return a
 	}
 	room := a.object[:0]
 	if len(d.nodes) > 0 {
 		room = nil // they may refer to the old text
 	}
-	*a = arrival{received: d.event.Received, peer: d.event.Peer, object: d.json.AppendArrival(room, &d.event)}
+	*a = arrival{
+		received: d.event.Received, peer: d.event.Peer,
+		fields: append(a.fields[:0], d.event.Fields...), object: d.json.AppendArrival(room, &d.event),
+	}
 	if members := jsonscan.Over(a.object); members.Next() {
 		if a.time = members.Value; members.Next() {
 			a.host = members.Value
@@ -89,6 +94,9 @@ func (d *Doc) openLine() {
 		object, rough := d.json.AppendFields(d.Spare(), &d.event)
 		d.root, d.rough = d.newNode(nil, false, JSON(d.Keep(object))), d.rough || rough
 		return
+	}
+	if d.metaChanged {
+		d.event.Fields = d.Keep(frame.AppendMeta(d.Spare(), &d.meta))
 	}
 	a := d.arrived()
 	d.root = d.newNode(nil, false, JSON(emptyObject))
@@ -216,6 +224,34 @@ func (d *Doc) appendParam(dst, name, value []byte) []byte {
 		dst = append(dst, c)
 	}
 	return append(dst, '"')
+}
+
+// shareHost reports whether a text or a value was opened with a host in its metadata. That is
+// its field too, so an edit of either goes for both.
+func (d *Doc) shareHost() bool {
+	if d.event.Kind == event.Syslog || len(d.event.Fields) == 0 {
+		return false
+	}
+	var came event.Meta
+	if frame.ParseMeta(&came, d.event.Fields); len(came.Host) == 0 {
+		return false
+	}
+	field, m := d.Get(&hostPath), d.ownMeta()
+	fieldEdited := field.Type() != String || !bytes.Equal(d.Text(field), d.Text(JSON(d.arrived().host)))
+	switch metaEdited := !bytes.Equal(m.Host, came.Host); {
+	case fieldEdited == metaEdited:
+	case metaEdited && len(m.Host) == 0:
+		d.take(&hostPath)
+	case metaEdited:
+		_ = d.Set(&hostPath, Text(m.Host)) // only metadata can refuse
+	case field.Type() == String:
+		m.Host, d.metaChanged = d.Text(field), true
+	default:
+		m.Host, d.metaChanged = nil, true
+		d.forgetPeer()
+		d.result.Envelope = d.event.Envelope
+	}
+	return true
 }
 
 // keepHeader gives a line that becomes an object the time and the host that Splunk

@@ -125,7 +125,9 @@ func (d *Doc) maskMeta(p *Path, m Masker) {
 		if metaNames[p.meta] == "id" && !m.Hashes() {
 			v = Value{} // documents would overwrite each other
 		}
+		whose := d.meta.IndexOf
 		_ = d.setMeta(p, v) // text is never refused
+		d.meta.IndexOf = whose
 	}
 }
 

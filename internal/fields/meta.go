@@ -133,7 +133,10 @@ func (d *Doc) setMeta(p *Path, v Value) error {
 	case p.meta == metaFields:
 		m.Indexed, d.indexed = nil, none
 	case p.meta != metaTime:
-		*metaTexts(m)[p.meta-firstMetaText] = text
+		field := metaTexts(m)[p.meta-firstMetaText]
+		if *field = text; field == &m.Index {
+			m.IndexOf = nil
+		}
 	case len(text) == 0:
 		m.Time = time.Time{}
 	default:

@@ -13,15 +13,17 @@ const (
 )
 
 // textFields is in the order of their numbers.
-func textFields(m *event.Meta) [10]*[]byte {
-	return [...]*[]byte{&m.Host, &m.Source, &m.Sourcetype, &m.Indexed, &m.Index, &m.DocumentID, &m.Pipeline, &m.Action, &m.Routing, &m.Tag}
+func textFields(m *event.Meta) [11]*[]byte {
+	return [...]*[]byte{&m.Host, &m.Source, &m.Sourcetype, &m.Indexed, &m.Index, &m.DocumentID, &m.Pipeline, &m.Action, &m.Routing, &m.Tag, &m.IndexOf}
 }
 
 // AppendMeta appends m in the form of an event's Fields.
 func AppendMeta(dst []byte, m *event.Meta) []byte {
 	dst = appendTime(dst, fieldTime, m.Time)
 	for i, value := range textFields(m) {
-		dst = appendField(dst, byte(firstTextField+i), *value)
+		if value != &m.IndexOf || len(m.Index) > 0 {
+			dst = appendField(dst, byte(firstTextField+i), *value)
+		}
 	}
 	return dst
 }

@@ -124,7 +124,7 @@ func (c *Encoder) appendSender(dst []byte) []byte {
 	dst = appendPlainPair(dst, resourceAttribute, "host.name", c.meta.Host)
 	dst = appendPlainPair(dst, resourceAttribute, "com.splunk.source", c.meta.Source)
 	dst = appendPlainPair(dst, resourceAttribute, "com.splunk.sourcetype", c.meta.Sourcetype)
-	dst = appendPlainPair(dst, resourceAttribute, "com.splunk.index", c.meta.Index)
+	dst = appendPlainPair(dst, resourceAttribute, "com.splunk.index", c.meta.IndexFor(event.Splunk))
 	return end(dst, start)
 }
 

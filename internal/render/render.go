@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"spillway/internal/event"
+	"spillway/internal/frame"
 	"spillway/internal/syslog"
 )
 
@@ -45,9 +46,22 @@ func (r *JSON) Append(dst []byte, e *event.Event) []byte {
 	return append(r.appendMarks(dst, e, nil), '}')
 }
 
-// appendArrival opens an object with the time and the host of the envelope.
+// appendArrival opens an object with the time and the host that the sender gave
+// beside e, or else those of the envelope.
 func (r *JSON) appendArrival(dst []byte, e *event.Event) []byte {
-	return r.appendPeer(r.clock.open(dst, e.Received, shortest), e.Peer)
+	if len(e.Fields) == 0 {
+		return r.appendPeer(r.clock.open(dst, e.Received, shortest), e.Peer)
+	}
+	var m event.Meta
+	if frame.ParseMeta(&m, e.Fields); m.Time.IsZero() {
+		m.Time = e.Received
+	}
+	if dst = r.clock.open(dst, m.Time, shortest); len(m.Host) == 0 {
+		return r.appendPeer(dst, e.Peer)
+	}
+	dst = r.AppendString(append(dst, `,"host":`...), m.Host)
+	r.replaced = false // raw_base64 would not bring the host back
+	return dst
 }
 
 func (r *JSON) appendPeer(dst []byte, peer netip.Addr) []byte {

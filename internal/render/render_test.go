@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"spillway/internal/event"
+	"spillway/internal/frame"
 	"spillway/internal/render"
 )
 
@@ -202,4 +203,20 @@ func FuzzJSON(f *testing.F) {
 		}
 		require.Equal(t, members, got)
 	})
+}
+
+func TestTheSendersTimeAndHostComeBeforeTheEnvelopes(t *testing.T) {
+	var r render.JSON
+	envelope := &event.Envelope{Received: time.Unix(0, 0), Peer: netip.MustParseAddr("192.0.2.1")}
+	for want, m := range map[string]event.Meta{
+		`{"time":"1970-01-01T00:00:01Z","host":"192.0.2.1","message":%s}`:           {Time: time.Unix(1, 0)},
+		`{"time":"1970-01-01T00:00:00Z","host":"a\"` + "\ufffd" + `","message":%s}`: {Host: []byte("a\"\xff")},
+	} {
+		for kind, message := range map[event.Kind]string{event.Text: `"1"`, event.Value: "1"} {
+			e := &event.Event{Kind: kind, Data: []byte("1"), Fields: frame.AppendMeta(nil, &m), Envelope: envelope}
+			line := r.Append(nil, e)
+			require.Equal(t, strings.Replace(want, "%s", message, 1), string(line))
+			require.Zero(t, testing.AllocsPerRun(10, func() { r.Append(line[:0], e) }))
+		}
+	}
 }

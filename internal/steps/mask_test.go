@@ -64,7 +64,7 @@ func TestMasksCoverEveryForm(t *testing.T) {
 	out, _ := run(runnerOf(t, `[{mask: ipv4}]`), e)
 	hidden := []byte("a ********")
 	require.Equal(t, event.Meta{Host: hidden, Source: hidden, Tag: hidden, Indexed: []byte(`{"ip":["********"]}`)}, metaOf(out))
-	require.Equal(t, `{"time":"2026-01-02T03:04:05Z","message":"text"}`, jsonOf(out))
+	require.Equal(t, `{"time":"2026-01-02T03:04:05Z","host":"a ********","message":"text"}`, jsonOf(out))
 }
 
 func TestAMaskedHostLeavesTheRestOfASyslogHeaderReadable(t *testing.T) {

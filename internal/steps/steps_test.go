@@ -255,3 +255,38 @@ func TestBadStepsFailWithTheirLine(t *testing.T) {
 		require.Regexp(t, `^line 2: \[1\][^\n]*$`, err.Error(), step)
 	}
 }
+
+func TestALineHasTheTimeAndHostThatItsSenderGave(t *testing.T) {
+	const at = `{"time":"2020-09-13T12:26:40.5Z",`
+	for _, c := range []struct{ steps, json, host string }{
+		{`{set: {message: new}}`, at + `"host":"web\"1","message":"new"}`, `web"1`},
+		{`{set: {from: "{{host}}"}}`, at + `"host":"web\"1","message":"a","from":"web\"1"}`, `web"1`},
+		{`{set: {host: other}}`, at + `"host":"other","message":"a"}`, "other"},
+		{`{set: {n: 1, meta.host: other}}`, at + `"host":"other","message":"a","n":1}`, "other"},
+		{`{remove: host}`, at + `"message":"a"}`, ""},
+		{`{remove: meta.host}, {set: {n: 1}}`, at + `"host":"` + eventOf("a").Peer.String() + `","message":"a","n":1}`, ""},
+		{`{set: {n: 1}}, {remove: meta.host}`, at + `"message":"a","n":1}`, ""},
+		{`{mask: {regex: web}}`, at + `"host":"***\"1","message":"a"}`, `***"1`},
+		{`{mask: {regex: web}}, {set: {n: 1}}`, at + `"host":"***\"1","message":"a","n":1}`, `***"1`},
+		{`{mask: {regex: web}}, {set: {from: "{{host}}"}}`, at + `"host":"***\"1","message":"a","from":"***\"1"}`, `***"1`},
+		{`{mask: {fields: host}}`, at + `"host":"*****","message":"a"}`, "*****"},
+	} {
+		runner := runnerOf(t, "["+c.steps+"]")
+		e := eventOf("a")
+		run(runner, e) // its neighbour has no metadata
+		e.Fields = frame.AppendMeta(nil, &event.Meta{Time: time.UnixMilli(1600000000500), Host: []byte(`web"1`)})
+		out, _ := run(runner, e)
+		require.Equal(t, c.json, jsonOf(out), c.steps)
+		require.Equal(t, c.host, string(metaOf(out).Host), c.steps)
+	}
+}
+
+func TestAnIndexThatAStepSetsIsForAnyDestination(t *testing.T) {
+	for steps, want := range map[string]string{`[{set: {meta.index: new}}]`: "new", `[{set: {meta.tag: t}}]`: "", `[{mask: {regex: ai}}]`: ""} {
+		e := eventOf("a")
+		e.Fields = frame.AppendMeta(nil, &event.Meta{Index: []byte("main"), IndexOf: event.Splunk})
+		out, _ := run(runnerOf(t, steps), e)
+		m := metaOf(out)
+		require.Equal(t, want, string(m.IndexFor(event.Elasticsearch)), steps)
+	}
+}

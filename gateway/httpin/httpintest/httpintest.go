@@ -111,6 +111,7 @@ func (r *Rig) Kept() (described []string) {
 	for _, e := range r.TakeAll() {
 		var m event.Meta
 		frame.ParseMeta(&m, e.Fields)
+		require.Equal(r.T, len(m.Index) > 0, len(m.IndexOf) > 0, "an index says whose it is")
 		text := string(e.Data)
 		if !m.Time.IsZero() {
 			text += fmt.Sprintf(" time=%d.%09d", m.Time.Unix(), m.Time.Nanosecond())
