@@ -46,7 +46,11 @@ func (d Disk) Probe(ctx context.Context) []probe.Finding {
 	} else if err != nil {
 		return []probe.Finding{probe.Fail(fmt.Sprintf("%s cannot be written: %v", dir, err), fix)}
 	}
-	findings := []probe.Finding{probe.OK(dir + " can be written"), d.room(dir), judgeSyncs(times)}
+	writable := "it can be written"
+	if dir != filepath.Clean(d.Dir) {
+		writable = "it does not exist yet, and can be created"
+	}
+	findings := []probe.Finding{probe.OK(writable), d.room(dir), judgeSyncs(times)}
 	if stat := new(unix.Statfs_t); unix.Statfs(dir, stat) == nil && stat.Type == tmpfs {
 		findings = append(findings, probe.Warn("it is in memory (tmpfs), so acknowledged events do not survive a power cut", "put data_dir on a disk"))
 	}

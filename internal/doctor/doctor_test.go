@@ -83,7 +83,7 @@ func TestTheDiskIsHeldToTheQueues(t *testing.T) {
 		lanes := testkit.Settings[spool.Settings](t, "dead_letters: {max_size: 1MB}\nqueue: {max_size: "+queue+"}")
 		return examine(t, Check{"data_dir", Disk{filepath.Join(dir, dataDir), minFree, map[string]spool.Settings{"out": *lanes}}.Probe})
 	}
-	require.Regexp(t, `can be written ok \S+ \S+ is free; .* may grow by 3.0 MB .* a sync takes`, try("new/data", 1, "2MB"))
+	require.Regexp(t, `can be created ok \S+ \S+ is free; .* may grow by 3.0 MB .* a sync takes`, try("new/data", 1, "2MB"))
 	require.Regexp(t, `WARNING \S+ \S+ is free; .* lower queue.max_size`, try("new/data", 1, "1EB"))
 	require.Regexp(t, `FAILED \S+ \S+ is free; .* lower min_free_disk`, try("new/data", 1<<60, "2MB"))
 	left, err := os.ReadDir(dir)
