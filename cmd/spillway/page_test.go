@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -59,20 +60,25 @@ func TestThePageThroughAnOutageAndARecovery(t *testing.T) {
 	const markup = `{"kind":"huge","id":12345678901234567890,"note":"<img src=x onerror=alert(1)><script>alert(2)</script>"}`
 	page.Eval(`document.querySelector('#tap input').focus()`)
 	page.Type(`kind == "huge"` + browser.Enter)
-	page.Shows("#tap", "aiting for events")
+	page.Shows("#tap", "atching for events")
 	s.postAll(eventsOfKind("fine", 1), []string{markup})
 	page.Shows("#tap .events", markup)
 	require.Equal(t, "1", page.Eval(`document.querySelectorAll('#tap .events li').length`))
 	page.Click("#tap", "Stop")
-	page.Shows("#dead-letters table", "HTTP 413")
+	page.Click("#tap", "Start")
+	page.Shows("#tap", "atching for events")
+	s.postAll(slices.Repeat([]string{`{"kind":"huge"}`}, 11))
+	page.Shows("#tap", "topped after 10 events")
+	s.untilDead(12)
+	page.Shows("#dead-letters table", "Too Large\t12")
 	page.Click("#dead-letters table", "Browse")
 	page.Shows("#dead-letters .events", markup)
 	page.Shows("#dead-letters .events", `no\u001b[2J`)
 	require.Equal(t, "0", page.Eval(`document.querySelectorAll('main img, main script').length`))
 	picky.mended.Store(true)
-	confirm("#dead-letters table", "Replay", "Replay 1 dead letter of out?")
-	page.Shows("#dead-letters", "Replayed 1 dead letter.")
-	testkit.Eventually(t, "it is delivered", func() bool { return len(picky.taken()) == 1202 })
+	confirm("#dead-letters table", "Replay", "Replay 12 dead letters of out?")
+	page.Shows("#dead-letters", "Replayed 12 dead letters.")
+	testkit.Eventually(t, "it is delivered", func() bool { return len(picky.taken()) == 1213 })
 
 	// By keyboard alone, where the first choice of a question is to leave things be.
 	page.Eval(`document.getElementById('detail').focus()`)

@@ -99,7 +99,7 @@ func (s *site) openTap(args ...string) (printed func() []string) {
 	require.NoError(s.t, err)
 	require.NoError(s.t, cmd.Start())
 	first, _ := bufio.NewReader(notes).ReadString('\n')
-	require.Equal(s.t, "waiting for events\n", first)
+	require.Equal(s.t, "watching for events\n", first)
 	return func() []string {
 		require.NoError(s.t, cmd.Wait())
 		return out.lines()

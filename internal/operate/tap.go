@@ -37,7 +37,7 @@ func Watch(ctx context.Context, point *tap.Point, r TapRequest, report control.R
 	var evaluator when.Evaluator
 	out := printer{report: report, envelope: r.Envelope, beforeIDs: r.Destination == ""}
 	err = point.Watch(ctx, tap.Watcher{
-		Open: func() { report.Note("waiting for events") },
+		Open: func() { report.Note("watching for events") },
 		Sampling: func() {
 			report.Note(fmt.Sprintf("this is a sample: a tap looks at about %s of events a second, so that it slows nothing", config.Size(tap.BytesPerSecond)))
 		},

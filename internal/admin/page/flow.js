@@ -70,6 +70,7 @@ export function Flow({ status, chosen }) {
             <span class="caption">on disk, ${size(status.free_disk_bytes)} free</span>
             ${status.bucket && html`<span class="caption">${stored((d) => d.bucket_bytes)} in the bucket</span>`}
             ${status.broker.kind === 'cluster' && html`<span class="caption">${stored((d) => d.stream_bytes)} in the cluster</span>`}
+            ${status.routes && html`<span class="caption">${count(status.routes.length, 'route')}</span>`}
           </a>
         </div>
       </div>

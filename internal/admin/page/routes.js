@@ -10,7 +10,7 @@ const stepRows = (steps, style) => (steps ?? []).map((step, i) => row(html`<span
 export const Work = ({ title, routes = [], steps }) => html`
   <${Card} title=${title} wide>
     <${Table} label=${title} head=${['Name', '#In', '#Out', '#Errors', '#Time an event']} rows=${[
-      ...routes.flatMap((route) => [row(html`<strong>${printable(route.name)}</strong>`, route), ...stepRows(route.steps, 'within')]),
+      ...routes.flatMap((route) => [row(html`<strong>Route ${printable(route.name)}</strong>`, route), ...stepRows(route.steps, 'within')]),
       ...stepRows(steps, ''),
     ]} />
   <//>`;

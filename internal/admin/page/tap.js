@@ -32,7 +32,7 @@ export function Tap({ where }) {
     <${Card} id="tap" title="Tap" aside=${aside} wide>
       <form class="controls" onSubmit=${toggle}>
         <label class="grows">Only if <input name="when" placeholder='level == "error"' autocomplete="off" autocapitalize="off" spellcheck="false" /></label>
-        <label>Stop after <select name="limit"><option>10</option><option>100</option><option>1000</option></select></label>
+        <label>Stop after <select name="limit">${[10, 100, 1000].map((n) => html`<option value=${n}>${n}</option>`)}</select></label>
         <button class="primary">${running ? 'Stop' : 'Start'}</button>
       </form>
       <${Outcome} of=${outcome} />
