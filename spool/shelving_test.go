@@ -36,10 +36,18 @@ func afterLongOutage(t *testing.T, test func(t *testing.T, b *membucket.Bucket, 
 	longOutage.once.Do(func() {
 		simulate(t, func(t *testing.T, b *membucket.Bucket) {
 			m := join(t, b, memdisk.New(), bucketMode)
+			var atFirstRemoval atomic.Pointer[memdisk.Disk]
+			m.disk.Intercept(func(c memdisk.Call) error {
+				if c.Op == memdisk.Remove && atFirstRemoval.Load() == nil && len(files(t, m.disk, queueDir, "*.shelf")) > 0 {
+					atFirstRemoval.Store(m.disk.PowerCut(nil))
+				}
+				return nil
+			})
 			for n := range manyKeys {
 				require.NoError(t, m.writeSafely(n))
 				require.LessOrEqual(t, m.atHand(), mostAtHand)
 			}
+			require.NotEmpty(t, files(t, atFirstRemoval.Load(), queueDir, "*.shelf"), "a shelf is durable before what it stands for is removed")
 			require.Len(t, b.Keys(".seg"), manyKeys)
 			require.EqualValues(t, manyKeys, m.stats().Queued)
 			require.Less(t, len(files(t, m.disk, queueDir, "*")), mostAtHand)
