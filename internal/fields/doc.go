@@ -57,6 +57,7 @@ type progress struct {
 	metaChanged         bool
 	rough               bool // some edit may have made JSON rough
 	masked              bool // the mask under way has changed a node
+	mayHaveRaw          bool // the event's object has had a key like raw_base64 since it was opened
 	sources             int32
 	// rootKeys has the keyBit of each key that the event's object has had since it was opened.
 	rootKeys uint64

@@ -118,15 +118,16 @@ func (d *Doc) moveOrigins(i ref, edits []Edit) {
 	}
 }
 
+const rawKey = "raw_base64"
+
 // dropRawCopies removes the raw_base64 that another node has given the event, in
 // which what was hidden here would live on. With a masker, it removes only one that has a secret.
 func (d *Doc) dropRawCopies(m Masker) {
-	const name = "raw_base64"
-	if d.root == none || !d.nodes[d.root].open && !bytes.Contains(d.nodes[d.root].value.bytes, []byte(name)) {
+	if !d.mayHaveRaw && (d.root == none || d.nodes[d.root].open || !bytes.Contains(d.nodes[d.root].value.bytes, []byte(rawKey))) {
 		return
 	}
 	for before, i := none, d.children(d.root); i != none; i = d.nodes[i].next {
-		if key := d.nodes[i].key; len(key) >= len(name) && string(bytes.TrimRight(key, "_")) == name && (m == nil || d.encodesSecret(i, m)) {
+		if key := d.nodes[i].key; len(key) >= len(rawKey) && string(bytes.TrimRight(key, "_")) == rawKey && (m == nil || d.encodesSecret(i, m)) {
 			d.unlink(before, i)
 		} else {
 			before = i

@@ -59,6 +59,7 @@ func (d *Doc) link(parent, child ref) ref {
 	n := &d.nodes[child]
 	if p.last, n.parent, n.next = child, parent, none; parent == d.root {
 		d.rootKeys |= keyBit(n.key, n.escaped)
+		d.mayHaveRaw = d.mayHaveRaw || len(n.key) >= len(rawKey) && n.key[0] == rawKey[0]
 	}
 	return child
 }
