@@ -22,6 +22,10 @@ func (d *Doc) set(p *Path, v Value) (ref, error) {
 	if d.children(root); root != d.root || p.dotted || d.rootKeys&keyBit(p.key, len(p.key) != len(p.name)) != 0 {
 		d.each(root, p.name, exactly, func(i ref) (unlink bool) {
 			if found == none {
+				if n := &d.nodes[i]; n.from != none {
+					was, is := d.Text(n.value), d.Text(v)
+					n.replaced = n.replaced || !bytes.Contains(is, was) && !bytes.Contains(was, is)
+				}
 				d.replace(i, v)
 				found = i
 			}

@@ -237,7 +237,7 @@ func (d *Doc) followMask() {
 		switch n := &d.nodes[i]; {
 		case n.masked && !n.covered:
 			d.cutOrigin(ref(i))
-		case n.covered && !n.masked && d.hasOrigin(n):
+		case n.covered && !n.masked && !n.replaced && d.hasOrigin(n):
 			d.mirror(ref(i))
 		}
 		d.nodes[i].masked, d.nodes[i].covered = false, false

@@ -13,6 +13,7 @@ type origin struct {
 	ofSource   int32 // the source that from was then
 	start, end int32
 	covered    bool // the mask under way has edited that part itself
+	replaced   bool // the field has since been given a value that has nothing to do with it
 }
 
 // Blot is the byte that stands for each one that is hidden.

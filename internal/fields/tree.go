@@ -90,9 +90,10 @@ func (d *Doc) unlink(before, child ref) {
 	n.parent = none
 }
 
-// touch notes that the children of an open node have changed.
+// touch notes that the children of an open node have changed. One that was replaced
+// is closed, and its former children no longer concern it.
 func (d *Doc) touch(i ref) {
-	for ; i != none && !d.nodes[i].changed; i = d.nodes[i].parent {
+	for ; i != none && !d.nodes[i].changed && d.nodes[i].open; i = d.nodes[i].parent {
 		d.nodes[i].changed = true
 	}
 }

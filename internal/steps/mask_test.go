@@ -82,6 +82,8 @@ func TestWhatIsHiddenInAParsedFieldIsHiddenInItsText(t *testing.T) {
 		{`{parse: {dissect: 'pin is %{p}'}}, {mask: {regex: 'is (?P<secret>\d+)'}}` + bare, `pin is 1234`, `{"message":"pin is ****","p":"****"}`},
 		{`{parse: {dissect: '%{l} %{body}'}}, {parse: {format: json, from: body}}, {remove: u.pw}` + bare, `I {"a":1,"u":{"pw":2}}`, `{"message":"I {\"a\":1,\"u\":********}","l":"I","a":1,"u":{}}`},
 		{`{parse: kv}, {remove: pw}`, `<13>Jan  2 03:04:05 h app: pw=one`, `<13>Jan  2 03:04:05 h app: pw=***`},
+		{`{parse: kv}, {set: {c: text}}, {mask: card}` + bare, `c=1 c=` + card, `{"message":"c=1 c=` + stars + `","c":"text"}`},
+		{`{parse: kv}, {set: {c: text}}, {mask: card}` + bare, `c=` + card, `{"message":"c=` + stars + `","c":"text"}`},
 		{`{parse: kv}, {keep: [time, host, message]}`, `level=info`, `level=info`},
 	})
 }
@@ -113,6 +115,7 @@ func FuzzStepsLeaveValidEvents(f *testing.F) {
 		`[{parse: kv}, {mask: {pattern: [card, email, ipv4], with: "#"}}, {remove: [a, b.c]}, {parse: {format: json, from: j}}, {mask: {regex: '^a|k=(?P<secret>..)'}}, {remove: x}]`,
 		`[{parse: json}, {rename: {a: b.c, message: m}}, {set: {x.y: "{{b}}!", meta.index: "{{m}}"}}, {convert: {n: int, f: float}}, {keep: [b, x.y, n, f]}]`,
 		`[{parse: {dissect: '%{a} %{+a} %{j}'}}, {parse: {format: csv, from: j, columns: [x, y]}}, {parse: {format: kv, from: y}}, {mask: {regex: 'b.*c', hash_key: k}}, {mask: {fields: [k, x]}}, {time: a}]`,
+		`[{set: {o.raw: "{{message}}"}}, {parse: {dissect: '%{l} %{j}'}}, {parse: {format: json, from: j}}, {parse: json}, {parse: kv}, {rename: {a: x}}, {mask: {fields: k}}, {mask: {pattern: card, with: "#"}}, {remove: [x, j]}]`,
 		`[{remove: [structured_data.a.b, msgid]}, {mask: {regex: '\d\d$'}}, {set: {message: "{{app | x}}"}}, {mask: ipv4}]`,
 	} {
 		runners = append(runners, runnerOf(f, steps))
