@@ -29,7 +29,7 @@ var resters atomic.Int64
 
 // Churn is how much garbage it makes if every resting connection wakes once,
 // since net/http gives each new buffers.
-func Churn() int64 { return resters.Load() * (12 << 10) }
+func Churn() int64 { return resters.Load() * (8 << 10) }
 
 // places holds a token for each connection that is awake.
 type places chan struct{}
@@ -164,7 +164,7 @@ func (cs *connections) findPlace(c *connection) bool {
 	if c.takePlace(d.places) {
 		return true
 	}
-	cs.evictStalled()
+	// Not at once: in a burst, those that look idle have a request that is not yet read.
 	defer time.AfterFunc(stalledAfter, cs.evictStalled).Stop()
 	select {
 	case d.places <- struct{}{}: // first come, first served
