@@ -1,6 +1,7 @@
 package fields
 
 import (
+	"bytes"
 	"errors"
 	"math"
 	"net/netip"
@@ -104,6 +105,11 @@ func (d *Doc) peerText() []byte {
 	return d.peerAsText
 }
 
+// hostIsPeer reports whether a line was opened with the sender's address for its host.
+func (d *Doc) hostIsPeer() bool {
+	return d.root != none && !d.isObject() && d.event.Peer.IsValid() && bytes.Equal(d.Text(d.Get(&hostPath)), d.peerText())
+}
+
 func (d *Doc) forgetPeer() {
 	d.envelope = *d.event.Envelope
 	d.envelope.Peer, d.event.Envelope = netip.Addr{}, &d.envelope
@@ -128,6 +134,9 @@ func (d *Doc) setMeta(p *Path, v Value) error {
 	m, text := d.ownMeta(), d.Text(v)
 	switch {
 	case p.meta == metaPeer:
+		if d.hostIsPeer() {
+			d.take(&hostPath)
+		}
 		d.forgetPeer()
 		return nil
 	case p.meta == metaFields:

@@ -74,10 +74,27 @@ func (c conversion) of(d *fields.Doc, v fields.Value, path *fields.Path) (fields
 	}
 	if jsonscan.NumberLen(append(append(d.Spare(), text...), ' ')) == len(text) {
 		return fields.JSON(text), nil
-	} else if n, ok := decimal(text); ok {
-		return fields.JSON(d.Keep(strconv.AppendFloat(d.Spare(), n, 'f', -1, 64))), nil
+	} else if _, ok := decimal(text); ok {
+		return fields.JSON(d.Keep(appendNumber(d.Spare(), text))), nil
 	}
 	return v, fault{path, "is no number"}
+}
+
+// appendNumber writes a decimal number such as +.5, 007 or 5. as JSON does, with all of its digits.
+func appendNumber(dst, text []byte) []byte {
+	if text[0] == '-' {
+		dst = append(dst, '-')
+	}
+	text = bytes.TrimLeft(bytes.TrimLeft(text, "+-"), "0")
+	whole := digitSet.after(text, 0)
+	if dst = append(dst, text[:whole]...); whole == 0 {
+		dst = append(dst, '0')
+	}
+	rest := text[whole:]
+	if len(rest) > 0 && rest[0] == '.' && digitSet.after(rest, 1) == 1 {
+		rest = rest[1:]
+	}
+	return append(dst, rest...)
 }
 
 func allDigits(text []byte) bool {
@@ -101,7 +118,7 @@ func wholeNumber(d *fields.Doc, text []byte) ([]byte, bool) {
 	digits, fraction, _ := bytes.Cut(digits, []byte("."))
 	if !allDigits(digits) || len(bytes.TrimLeft(fraction, "0")) > 0 {
 		n, ok := decimal(text)
-		if !ok || n != math.Trunc(n) || math.Abs(n) > 1<<53 {
+		if !ok || !bytes.ContainsAny(text, "eE") && len(bytes.TrimLeft(fraction, "0")) > 0 || n != math.Trunc(n) || math.Abs(n) > 1<<53 {
 			return nil, false
 		}
 		return d.Keep(strconv.AppendInt(d.Spare(), int64(n), 10)), true

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 
 	"spillway/internal/config"
 	"spillway/internal/fields"
@@ -57,6 +58,9 @@ func (p *Parse) Check(c *config.Check) {
 		if rule.given && !rule.belongs && !c.Failed() {
 			c.Fault(rule.key, "is only for %s", rule.owner)
 		}
+	}
+	if p.Format == "kv" && strings.ContainsFunc(p.Delimiter, func(c rune) bool { return c > unicode.MaxASCII }) {
+		c.Fault("delimiter", "for kv takes only ASCII characters")
 	}
 	p.Delimiter = strings.ReplaceAll(p.Delimiter, `\t`, "\t")
 	p.compileDissect(c)

@@ -34,6 +34,8 @@ func TestEditsLeaveTheRestAsItWas(t *testing.T) {
 			`{"a":" 007","b":"-12345678901234567890123","c":2.0,"d":"-","e":"1e3","f":"1.10","g":"+.5","h":1.50,"i":"Yes"}`,
 			`{"a":7,"b":-12345678901234567890123,"c":2,"d":null,"e":1000,"f":1.10,"g":0.5,"h":"1.50","i":true}`},
 		{`{convert: {a: int, b: float, c: float}, on_error: ignore}`, `{"a":"1.5","b":"1,5","c":"NaN"}`, `{"a":"1.5","b":"1,5","c":"NaN"}`},
+		{`{convert: {a: float, b: float, c: float, d: float, e: int}, on_error: ignore}`, `{"a":"012345678901234567890.5","b":"+1.e300","c":"-00","d":"5.","e":"9007199254740992.5"}`,
+			`{"a":12345678901234567890.5,"b":1e300,"c":-0,"d":5,"e":"9007199254740992.5"}`},
 		{`{set: {a: 1}, if: 'n > 1'}, {set: {b: 1}, if: 'n > 2'}`, `{"n":2}`, `{"n":2,"a":1}`},
 	})
 }
@@ -58,6 +60,10 @@ func TestALineStaysOneWhileItCan(t *testing.T) {
 	require.NotContains(t, string(out.Data)+string(out.Fields), "pump2")
 	out, _ = run(runnerOf(t, `[{remove: [host]}]`), eventOf("text"))
 	require.False(t, out.Peer.IsValid())
+	for _, steps := range []string{`[{set: {a: 1}}, {remove: meta.peer}]`, `[{set: {a: 1}}, {mask: {fields: meta.peer}}]`, `[{parse: kv, on_error: ignore}, {remove: meta.peer}]`} {
+		out, _ = run(runnerOf(t, steps), eventOf("text"))
+		require.NotContains(t, jsonOf(out)+string(out.Fields), envelope.Peer.String(), steps)
+	}
 	out, _ = run(runnerOf(t, `[{set: {env: prod}}]`), eventOf("\xff"))
 	require.Contains(t, jsonOf(out), "\"message\":\"\ufffd\",\"env\":\"prod\",\"raw_base64\"")
 }
@@ -247,7 +253,8 @@ func TestBadStepsFailWithTheirLine(t *testing.T) {
 		`{convert: {a: date}}`: "must be one of", `{parse: {}}`: "exactly one", `{parse: csv}`: "is required", `{parse: {dissect: '%{a}%{b}'}}`: "between two fields",
 		`{parse: {grok: '%{NOPE:a}'}}`: "no pattern NOPE", `{parse: {grok: '%{A:a}', definitions: {A: '%{A}%{A}'}}}`: "refers to itself",
 		`{parse: {regex: '(?<=a)(?P<b>.)'}}`: "lookaround", `{parse: {regex: 'a'}}`: "names no field", `{mask: {pattern: '\d+'}}`: "regex takes",
-		`{mask: {regex: '('}}`: "not a valid regular", `{mask: {}}`: "needs a pattern", `{sample: {one_in: 0}}`: "at least 1", `{remove: ["*.pw"]}`: "wildcards",
+		`{parse: {format: kv, delimiter: §}}`: "only ASCII",
+		`{mask: {regex: '('}}`:                "not a valid regular", `{mask: {}}`: "needs a pattern", `{sample: {one_in: 0}}`: "at least 1", `{remove: ["*.pw"]}`: "wildcards",
 		`{time: {from: t, formats: [yyyy-MM-dd]}}`: "strptime", `{time: {from: t, zone: Mars}}`: "IANA", `{lookup: {file: /no/such.csv, by: a}}`: "no such file",
 	} {
 		err := config.Load([]byte("- drop: true\n- "+step), new(List))
