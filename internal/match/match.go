@@ -110,13 +110,18 @@ const (
 	freeSteps    = 8192
 )
 
+// budgetFor grows with the pattern, as does what regexp would take for each byte.
+func (p *Pattern) budgetFor(text []byte) int {
+	return freeSteps + (stepsPerByte+min(len(p.steps)/8, 4*stepsPerByte))*len(text)
+}
+
 // Find returns the start and end of the first match and of each named group, -1 for a
 // group that took no part, or nil. They are valid until the next call.
 func (m *Matcher) Find(p *Pattern, text []byte) []int {
 	if !p.MayMatch(text) {
 		return nil
 	}
-	m.budget = freeSteps + stepsPerByte*len(text)
+	m.budget = p.budgetFor(text)
 	if found := m.search(&p.program, text, 0); m.budget >= 0 {
 		return found
 	}
@@ -128,7 +133,7 @@ func (m *Matcher) All(p *Pattern, text []byte, visit func(groups []int)) error {
 	if !p.MayMatch(text) {
 		return nil
 	}
-	m.budget = freeSteps + stepsPerByte*len(text)
+	m.budget = p.budgetFor(text)
 	reads := freeSteps + readsPerByte*len(text)
 	for from := 0; from < len(text); {
 		var found []int

@@ -96,6 +96,6 @@ func TestASearchStartsOnlyNearALandmark(t *testing.T) {
 	var m Matcher
 	text := []byte(strings.Repeat("some words ", 1000) + "] end")
 	require.Nil(t, m.Find(p, text))
-	require.Less(t, freeSteps+stepsPerByte*len(text)-m.budget, 1000, "steps taken")
+	require.Less(t, p.budgetFor(text)-m.budget, 1000, "steps taken")
 	agree(t, expression, append(text, " a b c d [1] end x y [2] end"...))
 }

@@ -46,6 +46,7 @@ func timedSteps(t testing.TB) []timed {
 		{"regex", `{parse: {regex: '"(?P<method>\w+) (?P<path>\S+) [^"]*" (?P<status>\d+)'}}`, line},
 		{"grok", `{parse: {grok: '%{COMBINEDAPACHELOG}'}}`, line},
 		{"grok-no-match", `{parse: {grok: '%{COMBINEDAPACHELOG}'}, on_error: ignore}`, func(size int) string { return prose(size) + `] "` }},
+		{"grok-near-misses", `{parse: {grok: '%{COMBINEDAPACHELOG}'}, on_error: ignore}`, func(size int) string { return strings.Repeat(accessLine[:65]+"\n", size/66) }},
 		{"time", `{time: at}`, object},
 		{"set", `{set: {env: prod, meta.index: "app-{{host}}"}}`, object},
 		{"rename", `{rename: {host: node}}`, object},
@@ -76,7 +77,7 @@ func (x timed) pass(t testing.TB, size int) (once func(), length int) {
 		d.Event()
 	}
 	once()
-	require.Equal(t, x.name == "grok-no-match", r.counts[0].Errors > 0, x.name)
+	require.Equal(t, strings.HasPrefix(x.name, "grok-"), r.counts[0].Errors > 0, x.name)
 	return once, len(e.Data)
 }
 
