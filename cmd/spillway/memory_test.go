@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -65,9 +64,6 @@ func stall(t *testing.T, addr string, count int, start string) {
 }
 
 func TestMemoryStaysUnder256MBWhateverIsSent(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("peak memory is read from /proc")
-	}
 	s := newSite(t)
 	node := s.start(usualAdmin + usualSources + toSink)
 	stall(t, s.http, 1000, "POST /v1/events HTTP/1.1\r\nHost: x\r\nContent-Length: 60000000\r\n\r\n{\"a\":")
@@ -97,9 +93,5 @@ func TestMemoryStaysUnder256MBWhateverIsSent(t *testing.T) {
 	}
 	senders.Wait()
 	s.post(`{"well":"behaved"}`)
-
-	usage, err := node.Usage()
-	require.NoError(t, err)
-	t.Logf("peak %d MB", usage.PeakRSS/1e6)
-	require.Less(t, usage.PeakRSS, int64(256e6))
+	requirePeakUnder256MB(t, node)
 }
