@@ -29,7 +29,7 @@ const (
 	maxWait = time.Second
 
 	// connectionAllowance is the memory that connections get beside the budget.
-	// What they take beyond it comes out of the budget, up to a half.
+	// What they take beyond it comes out of the budget, up to two thirds.
 	connectionAllowance = 48 << 20
 	tlsMemory           = 32 << 10
 )
@@ -101,7 +101,7 @@ func (h *Hold) Take(n int) error {
 }
 
 func (b *budget) lentToConnections() int64 {
-	return min(max(b.connections.Load()-connectionAllowance, 0), b.limit/2)
+	return min(max(b.connections.Load()-connectionAllowance, 0), b.limit/3*2)
 }
 
 func (b *budget) limitError(cause error) error {

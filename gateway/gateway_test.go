@@ -173,10 +173,10 @@ func TestManyConnectionsTakeTheirMemoryFromTheBudget(t *testing.T) {
 	hold, connected := r.NewHold(), r.ConnectionCounter(1<<20, false)
 	defer hold.Release()
 	connected(1000)
-	require.NoError(t, hold.Take(10<<20))
+	require.NoError(t, hold.Take(6<<20))
 	require.ErrorIs(t, hold.Take(1), gateway.ErrBusy)
 	connected(-1000)
-	require.NoError(t, hold.Take(12<<20))
+	require.NoError(t, hold.Take(16<<20))
 }
 
 func TestPatientHoldsCannotDeadlockAndOverdrawOneAtATime(t *testing.T) {

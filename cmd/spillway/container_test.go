@@ -14,7 +14,7 @@ import (
 
 func TestMemoryFollowsACgroupsLimit(t *testing.T) {
 	const mib = 1 << 20
-	for limit, want := range map[int64][2]int64{0: {96, 184}, 1024: {96, 184}, 200: {80, 168}, 128: {16, 96}, 48: {16, 24}} {
+	for limit, want := range map[int64][2]int64{0: {96, 172}, 1024: {96, 172}, 200: {92, 168}, 128: {20, 96}, 48: {16, 24}} {
 		inFlight, softLimit := memoryPlan(96*mib, 1, limit*mib)
 		require.Equal(t, want, [2]int64{inFlight / mib, softLimit / mib}, "with %d MiB", limit)
 	}

@@ -124,7 +124,12 @@ func TestEverySourceWithstandsWhatIsPastItsLimits(t *testing.T) {
 	node := s.start(config)
 	acknowledged := s.keepSending()
 	for kind, e := range all {
-		stall(t, addrs[kind], 10_000/len(all), e.stalled)
+		// That is 10,000, of which as many are HTTP requests as one source keeps awake.
+		count := 1600
+		if strings.HasPrefix(e.stalled, "POST") {
+			count = 400
+		}
+		stall(t, addrs[kind], count, e.stalled)
 	}
 
 	var senders sync.WaitGroup

@@ -16,7 +16,7 @@ import (
 
 const (
 	// What the collector may use beyond max_in_flight before it works harder.
-	memoryForTheNode     = 72 << 20
+	memoryForTheNode     = 60 << 20
 	memoryPerDestination = 16 << 20
 	// memoryOutsideGo is the part of a cgroup's limit for the program's code and its sockets.
 	memoryOutsideGo = 32 << 20

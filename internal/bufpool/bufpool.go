@@ -6,6 +6,8 @@ package bufpool
 import (
 	"math/bits"
 	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -51,7 +53,12 @@ func Get(n int) []byte {
 // Put recycles buf, which nothing may use afterwards.
 func Put(buf []byte) {
 	size, index := class(cap(buf))
-	if size == cap(buf) && size <= maxPooled {
+	switch {
+	case size != cap(buf):
+	case size > maxPooled:
+		// The budget counts it as free from now, so its pages must not wait for the collector.
+		_ = unix.Madvise(buf[:size], unix.MADV_DONTNEED)
+	default:
 		header := headers.Get().(*[]byte)
 		*header = buf[:0]
 		pools[index].Put(header)

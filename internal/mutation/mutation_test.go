@@ -55,7 +55,7 @@ var mutations = []mutation{
 	{"dead letters are copied before a key goes", "spool/keeper.go", "if len(waiting) == 0 {", "if true {", ""},
 	{"a missing key proves nothing", "spool/reconcile.go", "if explained {", "if explained || true {", ""},
 	{"the embedded broker is no safe place", "internal/relay/publish.go", "case r.stream.Durable():", "default:", ""},
-	{"a failed publish releases nothing", "internal/relay/publish.go", "again, failure = append(again, p), err", "p.finish(spool.HandedOver)", "cmd/spillway -run Cluster"},
+	{"a failed publish releases nothing", "internal/relay/publish.go", "again, failure = append(again, p), err", "p.finish(spool.HandedOver)", ""},
 	{"a dead letter is durable first", "internal/deadletter/deadletter.go", "err = room.Commit().WaitSafe(ctx, math.MaxInt64)", "_, _ = room.Commit(), math.MaxInt64", "forwarder"},
 	{"an owed confirmation is awaited", "forwarder/deliver.go", "settle(err == nil)", "settle(true)", ""},
 }

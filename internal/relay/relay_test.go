@@ -109,3 +109,22 @@ func TestStrictOrderHoldsThroughARecall(t *testing.T) {
 		n += d.Events
 	}
 }
+
+func TestAFrameThatAClusterHasNotConfirmedStaysInItsLane(t *testing.T) {
+	t.Parallel()
+	lanes := testkit.Spool(t, memdisk.New(), map[string]spool.Settings{"out": config.Defaults[spool.Settings]()}).Lanes("out")
+	write(t, lanes.Queue, 0, 3)
+	away, err := broker.Open(testkit.Settings[broker.Settings](t, "urls: ['nats://127.0.0.1:1']"), "", testkit.Log)
+	require.NoError(t, err)
+	stream, err := away.OpenStream(t.Context(), "out", spool.FIFO)
+	require.NoError(t, err)
+	defer stream.Close(t.Context())
+	r := Start(lanes, stream, testkit.Log)
+	testkit.Eventually(t, "the publish has ended", func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return r.fault != nil || lanes.Queue.Stats().Queued == 0
+	})
+	r.Stop(t.Context())
+	require.EqualValues(t, 3, lanes.Queue.Stats().Queued)
+}
