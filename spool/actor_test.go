@@ -122,12 +122,12 @@ func (a *actor) send(maxSize int) {
 }
 
 // forward takes a frame if one comes soon. It delivers it, or a part, or makes dead letters of it.
-func (a *actor) forward() (took bool) {
+func (a *actor) forward() {
 	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
 	defer cancel()
 	e, err := a.reader.Next(ctx)
 	if err != nil {
-		return false
+		return
 	}
 	done := 0
 	switch fate := a.random.IntN(6); {
@@ -140,7 +140,6 @@ func (a *actor) forward() (took bool) {
 		a.lane.Finish(e.Ref, 0, done, DeadLettered)
 	}
 	a.lane.Return(e.Ref, done, e.Events)
-	return true
 }
 
 func bodyOf(f frame.Frame) frame.Body {

@@ -93,7 +93,7 @@ func (g *group) step() {
 		do     func()
 	}{
 		{"send", 8, func() { repeat(g.random, 8, func() { a.send(9000) }) }},
-		{"forward", 6, func() { repeat(g.random, 10, func() { a.forward() }) }},
+		{"forward", 6, func() { repeat(g.random, 10, a.forward) }},
 		{"wait", 4, func() { time.Sleep(time.Duration(g.random.Int64N(int64(2 * uploadAfter)))) }},
 		{"long wait", 1, func() { time.Sleep(adoptAfter + 5*time.Second) }},
 		{"replay", 2, a.replay},

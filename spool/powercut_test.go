@@ -93,8 +93,8 @@ type crash struct {
 func (a *actor) cut(b *membucket.Bucket, luck *rand.Rand) crash {
 	c := crash{owed: a.owed()}
 	c.disk, c.bucket = a.disk.PowerCut(luck), b.Clone()
-	a.oracle.mu.Lock()
-	defer a.oracle.mu.Unlock()
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	c.owed = a.less(c.owed)
 	return c
 }

@@ -291,7 +291,8 @@ func (s *session) reopen() []byte {
 // closeWith takes the extended record, or only its first n bytes if it is too large.
 func (s *session) closeWith(n int, extended []byte) {
 	if s.Scratch = extended; len(extended) > s.MaxEvent {
-		s.Scratch = append(extended[:n], '}')
+		s.Scratch = extended[:n]
+		s.Scratch = append(s.Scratch, '}')
 	}
 }
 

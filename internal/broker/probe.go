@@ -34,13 +34,14 @@ func (s *Settings) Probe(ctx context.Context, destinations []config.Name) []prob
 		return probe.About(u.String(), s.probeServer(conn)...)
 	})
 	close(reached)
-	var conn *nats.Conn
-	for conn = range reached {
-		defer conn.Close()
+	conn := <-reached
+	for other := range reached {
+		other.Close()
 	}
 	if conn == nil {
 		return append(findings, probe.Skip("JetStream and the streams, since no server was reached"))
 	}
+	defer conn.Close()
 	js, err := jetstream.New(conn)
 	if err == nil {
 		_, err = js.AccountInfo(ctx)

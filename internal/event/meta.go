@@ -26,7 +26,10 @@ type Meta struct {
 }
 
 // The values of IndexOf. They are stored, and must not be changed.
-var Splunk, Elasticsearch = []byte("splunk"), []byte("elasticsearch")
+var (
+	Splunk        = []byte("splunk")
+	Elasticsearch = []byte("elasticsearch")
+)
 
 // IndexFor returns the index, unless it is another system's.
 func (m *Meta) IndexFor(system []byte) []byte {

@@ -227,8 +227,7 @@ func (n *Notifier) Retire() {
 
 // Close sends what is due until ctx ends. No Update may follow.
 func (n *Notifier) Close(ctx context.Context) {
-	for n.hurry() && wait.For(ctx, 50*time.Millisecond) {
-	}
+	wait.Until(ctx, 50*time.Millisecond, func() bool { return !n.hurry() })
 	n.stop()
 	n.posting.Wait()
 }

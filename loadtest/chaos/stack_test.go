@@ -80,7 +80,7 @@ func (n *node) start() {
 	var err error
 	n.Node, err = loadtest.StartNode(n.t.Context(), n.options)
 	require.NoError(n.t, err)
-	n.t.Cleanup(n.Node.Kill)
+	n.t.Cleanup(n.Kill)
 }
 
 // link passes connections on to a server, until it is cut.
@@ -129,6 +129,6 @@ type gated struct {
 
 func (g gated) Write(p []byte) (int, error) {
 	g.flowing.RLock()
-	g.flowing.RUnlock() //nolint:staticcheck,gocritic // only to wait
+	g.flowing.RUnlock() //nolint:staticcheck // only to wait
 	return g.to.Write(p)
 }
