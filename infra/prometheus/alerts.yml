@@ -6,7 +6,7 @@ groups:
         # Both counters of drops have the same labels, so each is summed by itself.
         expr: |
           sum without (reason) (increase(spillway_dropped_events_total{reason!="cleared"}[5m])) > 0
-          or sum without (reason) (increase(spillway_dead_letter_dropped_events_total{reason="no_room"}[5m])) > 0
+          or sum without (reason) (increase(spillway_dead_letter_dropped_events_total{reason=~"no_room|damaged"}[5m])) > 0
           or increase(spillway_cluster_streams_lost_total[5m]) > 0
           or spillway_missing_events > 0
         labels: {severity: critical}

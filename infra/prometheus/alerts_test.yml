@@ -17,6 +17,17 @@ tests:
             exp_annotations: {summary: "out on n1 has lost events"}
   - interval: 1m
     input_series:
+      - {series: 'spillway_dead_letter_dropped_events_total{instance="n1",destination="out",reason="purged"}', values: 0+9x30}
+      - {series: 'spillway_dead_letter_dropped_events_total{instance="n1",destination="out",reason="damaged"}', values: 0x9 1x20}
+    alert_rule_test:
+      - {alertname: SpillwayEventsLost, eval_time: 9m}
+      - alertname: SpillwayEventsLost
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: n1, destination: out}
+            exp_annotations: {summary: "out on n1 has lost events"}
+  - interval: 1m
+    input_series:
       - {series: 'spillway_missing_events{instance="n1",destination="out"}', values: 0x9 4x20}
     alert_rule_test:
       - {alertname: SpillwayEventsLost, eval_time: 9m}

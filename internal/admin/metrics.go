@@ -98,8 +98,8 @@ func (e emitter) destination(d Destination) {
 func (e emitter) deadLetters(d DeadLetters) {
 	e.emit("dead_letter_events", d.Events, "Dead letters held.")
 	e.emit("dead_letter_replayed_events_total", d.Replayed, "Dead letters put in a queue again.")
-	for reason, n := range map[string]int64{"no_room": d.Dropped - d.Purged - d.Expired, "purged": d.Purged, "max_age": d.Expired} {
-		e.with("reason", reason).emit("dead_letter_dropped_events_total", n, "Dead letters dropped by when_full, an operator or max_age.")
+	for reason, n := range map[string]int64{"no_room": d.Dropped - d.Purged - d.Expired - d.Damaged, "purged": d.Purged, "max_age": d.Expired, "damaged": d.Damaged} {
+		e.with("reason", reason).emit("dead_letter_dropped_events_total", n, "Dead letters dropped by when_full, an operator or max_age, or lost to damage on disk.")
 	}
 	e.emit("dead_letter_bytes", d.DiskBytes, "Size of the dead letters on disk.")
 	e.emit("dead_letter_full", count(d.Full), "1 while the dead letters are at their max_size.")

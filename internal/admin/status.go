@@ -139,11 +139,12 @@ type DeadLetters struct {
 	Events int64 `json:"events"`
 	// ByReason is counted in the background, and so may lag behind Events.
 	ByReason map[string]int64 `json:"by_reason"`
-	// In this run. Purged and Expired are parts of Dropped.
+	// In this run. Purged, Expired and Damaged are parts of Dropped.
 	Replayed int64 `json:"replayed"`
 	Dropped  int64 `json:"dropped"`
 	Purged   int64 `json:"purged"`
 	Expired  int64 `json:"expired"`
+	Damaged  int64 `json:"damaged"`
 
 	DiskBytes int64 `json:"disk_bytes"`
 	MaxBytes  int64 `json:"max_bytes"`
@@ -167,7 +168,7 @@ func DestinationStatus(lanes spool.Lanes) Destination {
 		DiskBytes: queue.DiskBytes, MaxBytes: queue.MaxBytes, WrittenBytes: queue.WrittenBytes,
 		Full: queue.Full, WhenFull: lanes.Queue.WhenFull(), Syncs: queue.Syncs.Count, SyncSeconds: queue.Syncs.Sum, SyncTime: queue.Syncs,
 		DeadLetters: DeadLetters{
-			Events: dead.Queued, Replayed: dead.Moved, Dropped: dead.Dropped, Purged: dead.Cleared, Expired: dead.Expired,
+			Events: dead.Queued, Replayed: dead.Moved, Dropped: dead.Dropped + dead.Damaged, Purged: dead.Cleared, Expired: dead.Expired, Damaged: dead.Damaged,
 			DiskBytes: dead.DiskBytes, MaxBytes: dead.MaxBytes, Full: dead.Full,
 		},
 		Tiers:     tiersOf(queue, dead),

@@ -23,7 +23,7 @@ type destinationWatch struct {
 	// The change of the backlog a second, since the state began.
 	eventGrowth, laneGrowth, streamGrowth float64
 
-	losses  lossWatch
+	losses  losses
 	history admin.DestinationHistory
 }
 
@@ -31,6 +31,7 @@ type destinationSample struct {
 	at time.Time
 	// in leaves out what was taken over, which comes in leaps.
 	in, takenOver, out int64
+	batches            int64 // that an endpoint accepted
 	written            int64 // bytes
 	waiting            int64 // events that are queued and not sent
 	inCluster          int64 // bytes
@@ -39,7 +40,7 @@ type destinationSample struct {
 func sampleOf(d *admin.Destination, now time.Time) destinationSample {
 	s := destinationSample{
 		at: now, in: d.Accepted, takenOver: d.TakenOver, out: d.Delivered + d.HandedOver,
-		written: d.WrittenBytes, waiting: max(d.Queued-d.Unconfirmed, 0),
+		batches: d.SentBatches, written: d.WrittenBytes, waiting: max(d.Queued-d.Unconfirmed, 0),
 	}
 	if d.Cluster != nil {
 		s.inCluster = d.Cluster.Bytes
@@ -57,6 +58,8 @@ func (w *destinationWatch) assess(d *admin.Destination, node *admin.Status, now 
 	then := recent[0]
 	d.InPerSecond = max(perSecond(current.in+current.takenOver-then.in-then.takenOver, now.Sub(then.at)), 0)
 	d.OutPerSecond = perSecond(current.out-then.out, now.Sub(then.at))
+	// One refused event leaves an endpoint in doubt, but it is not down while it takes others.
+	d.Down = d.Down && current.batches == newest(w.samples, 2)[0].batches
 	if state := w.stateOf(d, node, recent, current); state != w.state {
 		w.state, w.since = state, now
 	}
@@ -72,7 +75,7 @@ func (w *destinationWatch) assess(d *admin.Destination, node *admin.Status, now 
 	w.eventGrowth, w.streamGrowth = perSecond(current.waiting-then.waiting, over), perSecond(current.inCluster-then.inCluster, over)
 	w.laneGrowth = w.eventGrowth * bytesPerEvent(d, w.samples[0], current)
 
-	w.losses.see(lost(d), now)
+	w.losses.see(d, now)
 	if isSample {
 		w.samples = appendKeeping(w.samples, current, keptSamples)
 	}
@@ -91,7 +94,9 @@ func (w *destinationWatch) stateOf(d *admin.Destination, node *admin.Status, rec
 	for _, s := range recent {
 		leastWaiting, leastInCluster = min(leastWaiting, s.waiting), min(leastInCluster, s.inCluster)
 	}
-	hasBacklog := d.OldestSeconds >= backlogAge.Seconds() && float64(leastWaiting) > d.InPerSecond || leastInCluster > backlogInStream
+	// A stream also holds what awaits a confirmation, and a forwarder that runs out of work has no other.
+	keepsUp := d.Unconfirmed > 0 && leastWaiting == 0
+	hasBacklog := d.OldestSeconds >= backlogAge.Seconds() && float64(leastWaiting) > d.InPerSecond || leastInCluster > backlogInStream && !keepsUp
 	isStuck := d.Down || d.Cluster != nil && d.Cluster.Fault != ""
 	// After an outage, the peak shows sooner than the start of the window that the backlog shrinks.
 	peak := recent[0]

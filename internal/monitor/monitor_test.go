@@ -150,6 +150,43 @@ func TestALossStaysInSightAndAnOperatorsClearIsNone(t *testing.T) {
 	})
 }
 
+func TestALossIsPutDownToItsOwnCause(t *testing.T) {
+	simulate(t, func(m *model) {
+		m.out.Dropped, m.out.Damaged, m.out.Cluster = 100, 100, &admin.Cluster{StreamsLost: 1}
+		m.run(302, 0, 0)
+		m.hasProblems()
+		m.out.Dropped += 3
+		require.Equal(m.t, "out dropped 3 events for lack of room", m.Status().Problems[0].Summary)
+		m.out.DeadLetters.Dropped, m.out.DeadLetters.Damaged = 2, 2
+		require.Equal(m.t, "out lost 2 events to damage on disk; out dropped 3 events for lack of room", m.Status().Problems[0].Summary)
+	})
+}
+
+func TestADestinationIsNotDownWhileItTakesEvents(t *testing.T) {
+	simulate(t, func(m *model) {
+		m.out.Down, m.out.Queued = true, 1 // as just after a refusal
+		for range 10 {
+			m.out.SentBatches++
+			require.Equal(m.t, admin.Flowing, m.run(1, 1000, 1000).State)
+			m.hasProblems()
+		}
+		m.run(1, 1000, 0)
+		m.hasProblems(admin.DestinationDown, admin.QueueEngaged)
+	})
+}
+
+func TestWhatAwaitsAConfirmationInAClusterIsNoBacklog(t *testing.T) {
+	simulate(t, func(m *model) {
+		m.out.Cluster = &admin.Cluster{}
+		for range 120 {
+			m.out.Unconfirmed += 1000
+			m.out.Cluster.Bytes += 1 << 20
+			require.Equal(m.t, admin.Flowing, m.run(1, 1000, 0).State)
+		}
+		require.Equal(m.t, admin.Queueing, m.run(10, 1000, 0).State)
+	})
+}
+
 func TestTheOtherProblems(t *testing.T) {
 	simulate(t, func(m *model) {
 		m.node.DiskFailing, m.node.Broker.Error, m.node.AWS = true, "away", &admin.AWS{Error: "denied"}

@@ -37,13 +37,16 @@ func (w *lossWatch) see(total int64, now time.Time) {
 
 func (w *lossWatch) lately() int64 { return w.total - w.before }
 
-// lost leaves out what an operator has dropped by a command, or by max_age.
-func lost(d *admin.Destination) int64 {
-	n := d.Dropped - d.Cleared + d.DeadLetters.Dropped - d.DeadLetters.Purged - d.DeadLetters.Expired
+// losses are a destination's, by cause. What an operator drops, by a command or by max_age, is none.
+type losses struct{ streams, damaged, noRoom lossWatch }
+
+func (l *losses) see(d *admin.Destination, now time.Time) {
+	letters := d.DeadLetters
+	l.noRoom.see(d.Dropped-d.Cleared-d.Damaged+letters.Dropped-letters.Purged-letters.Expired-letters.Damaged, now)
+	l.damaged.see(d.Damaged+letters.Damaged, now)
 	if d.Cluster != nil {
-		n += d.Cluster.StreamsLost
+		l.streams.see(d.Cluster.StreamsLost, now)
 	}
-	return n
 }
 
 type problemKey struct {
@@ -72,7 +75,7 @@ func (m *Monitor) problems(status *admin.Status, now time.Time) []admin.Problem 
 		}
 	}
 	for name, d := range status.Destinations {
-		found.ofLosses(name, &d, m.destinations[name].losses.lately())
+		found.ofLosses(name, &d, &m.destinations[name].losses)
 		found.ofQueue(name, &d, m.queuePercent)
 		found.ofDelivery(name, &d)
 	}
@@ -124,17 +127,22 @@ func (f *findings) ofNode(s *admin.Status) {
 	}
 }
 
-func (f *findings) ofLosses(name string, d *admin.Destination, lately int64) {
-	switch {
-	case d.Missing > 0:
-		f.alarm(admin.EventsLost, name, "%s of %s should be in the bucket, and cannot be found", words.Count(d.Missing, "event"), name)
-	case lately == 0:
-	case d.Cluster != nil && d.Cluster.StreamsLost > 0:
-		f.alarm(admin.EventsLost, name, "the stream of %s was deleted with whatever it held", name)
-	case d.Damaged >= lately:
-		f.alarm(admin.EventsLost, name, "%s lost %s to damage on disk", name, words.Count(lately, "event"))
-	default:
-		f.alarm(admin.EventsLost, name, "%s dropped %s for lack of room", name, words.Count(lately, "event"))
+func (f *findings) ofLosses(name string, d *admin.Destination, l *losses) {
+	var causes []string
+	if d.Missing > 0 {
+		causes = append(causes, fmt.Sprintf("%s of %s should be in the bucket, and cannot be found", words.Count(d.Missing, "event"), name))
+	}
+	if l.streams.lately() > 0 {
+		causes = append(causes, fmt.Sprintf("the stream of %s was deleted with whatever it held", name))
+	}
+	if n := l.damaged.lately(); n > 0 {
+		causes = append(causes, fmt.Sprintf("%s lost %s to damage on disk", name, words.Count(n, "event")))
+	}
+	if n := l.noRoom.lately(); n > 0 {
+		causes = append(causes, fmt.Sprintf("%s dropped %s for lack of room", name, words.Count(n, "event")))
+	}
+	if len(causes) > 0 {
+		f.alarm(admin.EventsLost, name, "%s", strings.Join(causes, "; "))
 	}
 }
 

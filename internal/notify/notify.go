@@ -109,6 +109,9 @@ func (n *Notifier) Update(problems []admin.Problem) {
 func (r *receiver) update(problems []admin.Problem, after time.Duration) {
 	present := map[string]bool{}
 	for _, p := range problems {
+		if !r.caresFor(p) {
+			continue // which clears one that is critical no longer
+		}
 		key := keyOf(p)
 		a := r.alerts[key]
 		// A loss is over at once, and cannot be taken back.
@@ -172,7 +175,7 @@ func (n *Notifier) postNext(r *receiver, a *alert) error {
 	if a.told {
 		status = resolved
 	}
-	webhook, m, isDue := r.Webhook, n.message(*a, status), !a.told || a.cleared
+	webhook, m, isDue, wasCritical := r.Webhook, n.message(*a, status), !a.told || a.cleared, a.Critical
 	n.mu.Unlock()
 	if !isDue {
 		return nil
@@ -182,7 +185,8 @@ func (n *Notifier) postNext(r *receiver, a *alert) error {
 	}
 	n.mu.Lock()
 	r.status.Sent++
-	if a.told = true; status == resolved {
+	// If it has turned critical meanwhile, that is yet to be told.
+	if a.told = a.Critical == wasCritical; status == resolved {
 		delete(r.alerts, keyOf(a.Problem))
 	}
 	n.mu.Unlock()

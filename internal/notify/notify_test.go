@@ -117,6 +117,32 @@ func TestAWarningThatTurnsCriticalIsToldAgainAndFiltersApply(t *testing.T) {
 	require.Equal(t, []string{"firing low_disk", "firing low_disk"}, all.heard(t))
 	require.Equal(t, []string{"firing low_disk"}, critical.heard(t))
 	require.Empty(t, only.heard(t))
+
+	n.settle(admin.Problem{Kind: admin.LowDisk})
+	require.Empty(t, all.heard(t))
+	require.Equal(t, []string{"resolved low_disk"}, critical.heard(t))
+}
+
+func TestATurnForTheWorseDuringAPostIsTold(t *testing.T) {
+	severities := make(chan string)
+	slow := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		var m message
+		_ = json.NewDecoder(r.Body).Decode(&m)
+		severities <- "arrived"
+		severities <- m.Severity
+	}))
+	defer slow.Close()
+	n := start(t, t.TempDir(), "{after: 0s, webhooks: {ops: {url: "+slow.URL+"}}}")
+	n.Update([]admin.Problem{{Kind: admin.LowDisk}})
+	<-severities
+	worse := []admin.Problem{{Kind: admin.LowDisk, Critical: true}}
+	n.Update(worse)
+	require.Equal(t, "warning", <-severities)
+	n.posting.Wait()
+	require.Len(t, n.receivers["ops"].due(), 1)
+	n.Update(worse)
+	<-severities
+	require.Equal(t, "critical", <-severities)
 }
 
 func TestAWebhookThatWasAwayHearsAllAndItsURLStaysSecret(t *testing.T) {

@@ -46,8 +46,11 @@ func (w *Webhook) Check(c *config.Check) {
 }
 
 func (w *Webhook) wants(p admin.Problem) bool {
-	return (p.Critical || w.Severity == "warning") && (len(w.Only) == 0 || slices.Contains(w.Only, Kind(p.Kind)))
+	return w.caresFor(p) && (len(w.Only) == 0 || slices.Contains(w.Only, Kind(p.Kind)))
 }
+
+// caresFor goes by severity alone.
+func (w *Webhook) caresFor(p admin.Problem) bool { return p.Critical || w.Severity == "warning" }
 
 // Kind is a kind of problem, as the config names it.
 type Kind admin.ProblemKind

@@ -30,8 +30,13 @@ type Options struct {
 // Lines returns text in which nothing but the colours takes effect on a terminal.
 func Lines(status *admin.Status, o Options) []string {
 	s := newSheet(o.Colour, status.Time)
+	if status.Destinations == nil { // it is parked, and has no figures
+		s.row(yellow, fmt.Sprintf("spillway %s is not ready: %s", status.Version, status.NotReady))
+		s.aws(status.AWS)
+		return s.lines()
+	}
 	s.headline(status)
-	s.problems(status.Problems)
+	s.problems(status)
 	s.destinations(status.Destinations, o.History)
 	s.sources(status.Sources, o.History)
 	s.routes(status.Routes)
@@ -50,9 +55,12 @@ func (s *sheet) headline(status *admin.Status) {
 	s.gap()
 }
 
-func (s *sheet) problems(problems []admin.Problem) {
+func (s *sheet) problems(status *admin.Status) {
+	problems := status.Problems
 	isLoss := func(p admin.Problem) bool { return p.Kind == admin.EventsLost || p.Kind == admin.DatagramsLost }
 	switch {
+	case len(problems) == 0 && status.NotReady != "":
+		s.row(yellow, "Not ready: "+status.NotReady+".")
 	case len(problems) == 0:
 		s.row(green, "Nothing is being lost, and nothing is stuck.")
 	case slices.ContainsFunc(problems, isLoss):
@@ -207,12 +215,16 @@ func (s *sheet) surroundings(status *admin.Status) {
 		s.backlogs("left by others", b.Waiting)
 	}
 	s.backlogs("orphaned", status.Orphans)
-	if aws := status.AWS; aws != nil {
-		s.row(plain, "aws", aws.Phase+after(aws.Cause)+after(aws.Error))
-	}
+	s.aws(status.AWS)
 	for _, name := range names(status.Webhooks) {
 		webhook := status.Webhooks[name]
 		s.row(plain, "webhook", fmt.Sprintf("%s, %s sent%s", name, words.Count(webhook.Sent, "message"), after(webhook.Error)))
+	}
+}
+
+func (s *sheet) aws(aws *admin.AWS) {
+	if aws != nil {
+		s.row(plain, "aws", aws.Phase+after(aws.Cause)+after(aws.Error))
 	}
 }
 

@@ -30,3 +30,10 @@ func TestNoTextOfOthersTakesEffectOnATerminal(t *testing.T) {
 func TestASparklineTellsATrickleFromNothing(t *testing.T) {
 	require.Equal(t, "▁▂▅█", sparkline([]int64{0, 1, 500, 1000}))
 }
+
+func TestANodeThatIsNotReadyGetsNoAllClear(t *testing.T) {
+	starting := Lines(&admin.Status{NotReady: "the node is starting", Destinations: map[string]admin.Destination{}}, Options{})
+	require.Equal(t, "Not ready: the node is starting.", starting[2])
+	parked := Lines(&admin.Status{Version: "1", NotReady: "it is out of service", AWS: &admin.AWS{Phase: "leaving"}}, Options{})
+	require.Equal(t, []string{"spillway 1 is not ready: it is out of service", "aws  leaving"}, parked)
+}
