@@ -1,9 +1,11 @@
 package gateway
 
 import (
+	"errors"
 	"io"
 	"net"
 	"reflect"
+	"syscall"
 
 	"spillway/internal/config"
 )
@@ -42,19 +44,52 @@ func (s Sockets) SharesPort(addr string) bool {
 }
 
 // Try opens the sockets and closes them again.
-func (s Sockets) Try() (err error) {
+func (s Sockets) Try() error {
+	var trial Trial
+	defer trial.Close()
+	return trial.Open(s)
+}
+
+// Trial finds out whether several sources could listen side by side. The zero value is ready.
+type Trial struct {
+	open    []io.Closer
+	closing []Sockets
+}
+
+// WillFree tells of sockets that are in use now, and will be closed first.
+func (t *Trial) WillFree(s Sockets) { t.closing = append(t.closing, s) }
+
+// Open holds the sockets until Close.
+func (t *Trial) Open(s Sockets) (err error) {
 	var socket io.Closer
 	if s.TCP {
-		if socket, err = net.Listen("tcp", string(s.Address)); err != nil {
-			return err
+		socket, err = net.Listen("tcp", string(s.Address))
+		err = t.take(s, socket, err, func(freed *Sockets) *bool { return &freed.TCP })
+	}
+	if s.UDP && err == nil {
+		socket, err = net.ListenPacket("udp", string(s.Address))
+		err = t.take(s, socket, err, func(freed *Sockets) *bool { return &freed.UDP })
+	}
+	return err
+}
+
+// take lets each socket that will be freed make up for one that is in use.
+func (t *Trial) take(s Sockets, socket io.Closer, err error, has func(*Sockets) *bool) error {
+	if err == nil {
+		t.open = append(t.open, socket)
+	}
+	for i := range t.closing {
+		if freed := &t.closing[i]; errors.Is(err, syscall.EADDRINUSE) && *has(freed) && s.SharesPort(string(freed.Address)) {
+			*has(freed) = false
+			return nil
 		}
+	}
+	return err
+}
+
+// Close ends the trial.
+func (t *Trial) Close() {
+	for _, socket := range t.open {
 		socket.Close()
 	}
-	if s.UDP {
-		if socket, err = net.ListenPacket("udp", string(s.Address)); err != nil {
-			return err
-		}
-		socket.Close()
-	}
-	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -45,8 +44,8 @@ type destination struct {
 	operated operate.Destination
 	emptying atomic.Bool // a stop or a drain is waiting
 	stopped  bool
-	// pulledEarlier is the ledgers of those that a reload has replaced by this one.
-	pulledEarlier []spool.Stats
+	// replaced is the counts of those that a reload has replaced by this one.
+	replaced admin.Destination
 }
 
 // startDestinations starts those that are not running. They deliver nothing until release is called.
@@ -83,7 +82,8 @@ func (n *node) startDestination(name string, settings forwarder.Destination, ear
 	dir := filepath.Join(n.settings.DataDir, "destinations", name)
 	d := &destination{kind: typeName(destinationTypes, settings), lanes: lanes}
 	if earlier != nil {
-		d.valve, d.pulledEarlier = earlier.valve, earlier.pulled()
+		d.valve = earlier.valve
+		earlier.addDelivery(&d.replaced)
 	} else if d.valve, err = operate.OpenValve(disk.OS{}, dir); err != nil {
 		return nil, err
 	}
@@ -142,31 +142,26 @@ func (d *destination) openToOperator() {
 
 func (d *destination) status() admin.Destination {
 	status := admin.DestinationStatus(d.lanes)
+	status.Type, status.Paused = d.kind, d.operated.Valve.Paused()
+	d.addDelivery(&status)
+	return status
+}
+
+// addDelivery adds all that the lanes do not know.
+func (d *destination) addDelivery(status *admin.Destination) {
 	if d.forwarder != nil {
 		status.AddForwarder(d.forwarder)
 	}
 	status.StreamBytes = d.relay.WindowBytes()
-	if status.Paused = d.operated.Valve.Paused(); d.stream.Durable() {
+	if d.stream.Durable() {
 		status.Cluster = admin.ClusterStatus(d.stream.Status(), d.relay.Fault())
 		status.StreamBytes = status.Cluster.Bytes
-	}
-	for _, pulled := range d.pulled() {
-		status.AddPulled(pulled)
-	}
-	status.Type = d.kind
-	return status
-}
-
-// pulled returns the ledgers of all that has been taken from a cluster in this run.
-func (d *destination) pulled() []spool.Stats {
-	ledgers := slices.Clone(d.pulledEarlier)
-	if d.stream.Durable() {
-		ledgers = append(ledgers, d.operated.Cluster.Stats())
+		status.AddPulled(d.operated.Cluster.Stats())
 	}
 	if d.puller != nil {
-		ledgers = append(ledgers, d.puller.Stats())
+		status.AddPulled(d.puller.Stats())
 	}
-	return ledgers
+	status.AddReplaced(&d.replaced)
 }
 
 func (d *destination) hurried() bool { return d.emptying.Load() || d.lanes.Queue.Awaited() }

@@ -18,7 +18,8 @@ func prepareProcess(s *settings) *slog.Logger {
 		runtime.GOMAXPROCS(2)
 	}
 	// A closed pipe is a failing destination, and a closed terminal no reason to die.
-	signal.Ignore(syscall.SIGPIPE, syscall.SIGHUP)
+	signal.Ignore(syscall.SIGPIPE)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP) // Ignore would keep it from run too
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
 	slog.SetDefault(log)
 	limitMemory(s, log)

@@ -16,6 +16,7 @@ import (
 	"spillway/internal/control"
 	"spillway/internal/wait"
 	"spillway/internal/words"
+	"spillway/spool"
 )
 
 // lastOfAPart is how long a source or a destination that a reload replaces has to finish what is under way.
@@ -68,15 +69,18 @@ var errNoConfigFile = errors.New("this node has no config file to read again")
 func (n *node) reload() (reloadResult, error) {
 	result, err := n.applyConfigFile()
 	n.changing.Lock()
-	defer n.changing.Unlock()
+	if err != nil {
+		n.config.Error = err.Error()
+	} else {
+		n.config = admin.Config{File: n.configFile, LoadedAt: time.Now().UTC()}
+	}
+	n.changing.Unlock() // status must not wait for a log that nobody reads
 	if err != nil {
 		n.log.Error("cannot reload", "error", err)
-		n.config.Error = err.Error()
-		return result, err
+	} else {
+		n.log.Info(result.String())
 	}
-	n.log.Info(result.String())
-	n.config = admin.Config{File: n.configFile, LoadedAt: time.Now().UTC()}
-	return result, nil
+	return result, err
 }
 
 func (n *node) applyConfigFile() (result reloadResult, err error) {
@@ -123,7 +127,7 @@ func (n *node) applyConfigFile() (result reloadResult, err error) {
 	if len(plan.removedDestinations) > 0 {
 		wait.Or(n.machine.signalled, lastDeliveries, oldBatchesEnded)
 		n.retireDestinations(plan.removedDestinations, (*destination).stop)
-		_, forgetErr := n.keepDestinations(next.Destinations)
+		_, forgetErr := n.keepDestinations(next.Destinations, lanesOf(next.Destinations))
 		err = errors.Join(err, forgetErr)
 	}
 	if err != nil {
@@ -132,14 +136,16 @@ func (n *node) applyConfigFile() (result reloadResult, err error) {
 	return reloadResult{plan.summary}, nil
 }
 
-// tryPorts finds a port that is taken before anything has changed. Those of closing sources are about to be free.
+// tryPorts finds a port that cannot be had before anything has changed.
 func (n *node) tryPorts(plan reloadPlan, next *settings) (err error) {
+	var trial gateway.Trial
+	defer trial.Close()
+	for _, name := range plan.closedSources {
+		trial.WillFree(gateway.SocketsOf(n.settings.Sources[name]))
+	}
 	for _, name := range plan.openedSources {
-		sockets := gateway.SocketsOf(next.Sources[name])
-		if !slices.ContainsFunc(plan.closedSources, func(closed config.Name) bool { return sockets.SharesPort(n.sources[string(closed)].Addr()) }) {
-			if taken := sockets.Try(); taken != nil {
-				err = errors.Join(err, fmt.Errorf("source %s: %w", name, taken))
-			}
+		if taken := trial.Open(gateway.SocketsOf(next.Sources[name])); taken != nil {
+			err = errors.Join(err, fmt.Errorf("source %s: %w", name, taken))
 		}
 	}
 	return err
@@ -151,12 +157,21 @@ func (n *node) replaceDestinations(plan reloadPlan, next *settings) (release fun
 	both := maps.Clone(n.settings.Destinations)
 	maps.Copy(both, next.Destinations)
 	n.retireDestinations(plan.changedDestinations, (*destination).halt)
-	if release, err = n.keepDestinations(both); err == nil {
+	// Until nothing can refuse them, new limits and policies must drop no event.
+	onTrial := lanesOf(both)
+	for name, old := range lanesOf(n.settings.Destinations) {
+		old.Queue.Order, old.Queue.DrainRate = onTrial[name].Queue.Order, onTrial[name].Queue.DrainRate
+		onTrial[name] = old
+	}
+	if release, err = n.keepDestinations(both, onTrial); err == nil {
+		err = n.spool.Configure(lanesOf(both))
+	}
+	if err == nil {
 		return release, nil
 	}
 	n.retireDestinations(slices.Concat(plan.changedDestinations, plan.addedDestinations), (*destination).halt)
 	release()
-	resume, lost := n.keepDestinations(n.settings.Destinations)
+	resume, lost := n.keepDestinations(n.settings.Destinations, lanesOf(n.settings.Destinations))
 	if resume(); lost != nil {
 		err = errors.Join(err, fmt.Errorf("nor could the old settings be taken up again, so events queue up until a reload succeeds: %w", lost))
 	}
@@ -176,10 +191,10 @@ func (n *node) retireDestinations(which []config.Name, stop func(*destination, c
 	})
 }
 
-// keepDestinations gives the spool those destinations, starts each that is not running,
+// keepDestinations gives the spool those lanes, starts each destination that is not running,
 // and forgets the rest, which must have been retired.
-func (n *node) keepDestinations(wanted map[config.Name]forwarder.Destination) (release func(), err error) {
-	if err := n.spool.Configure(lanesOf(wanted)); err != nil {
+func (n *node) keepDestinations(wanted map[config.Name]forwarder.Destination, lanes map[string]spool.Settings) (release func(), err error) {
+	if err := n.spool.Configure(lanes); err != nil {
 		return func() {}, err
 	}
 	release, err = n.startDestinations(wanted)

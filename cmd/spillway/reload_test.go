@@ -51,9 +51,8 @@ func TestAReloadKeepsConnectionsAndTheBacklog(t *testing.T) {
 
 	s.configure(usualAdmin + fmt.Sprintf(sources, "new") + toFile + "routes: [{to: [out], steps: [{remove: [secret]}]}]")
 	require.NoError(t, node.Signal(syscall.SIGHUP))
-	testkit.Eventually(t, "it has reloaded", func() bool {
-		return strings.Contains(node.Output(), "reloaded; changed source web; changed destination out; changed routes")
-	})
+	testkit.Eventually(t, "it has reloaded", func() bool { return strings.Contains(node.Output(), "reload") })
+	require.Contains(t, node.Output(), "reloaded; changed source web; changed destination out; changed routes")
 	require.Equal(t, http.StatusOK, send("new", `{"n":2,"secret":1}`))
 	require.Equal(t, http.StatusUnauthorized, send("old", `{"n":3}`))
 	require.ElementsMatch(t, []string{`{"n":1,"secret":1}`, `{"n":2}`}, s.fileLines(2))
@@ -72,13 +71,15 @@ func TestABadConfigIsRefusedWholeAndTheOldOneKeepsRunning(t *testing.T) {
 	dropsAll := "routes: [{to: []}]\n"
 	events := 0
 	for config, want := range map[string]string{
-		usualAdmin + usualSources + toFile + dropsAll + "nonsense: 1":                                                         "nonsense: unknown key",
-		usualAdmin + usualSources + toFile + dropsAll + "max_in_flight: 1GB\nshutdown: {delay: 1s}":                           "a restart is needed to change max_in_flight, shutdown.delay",
-		usualAdmin + strings.Replace(usualSources, "$HTTP", "$HTTP, allow: [127.0.0.1]", 1) + toFile + dropsAll:               "a restart is needed to change sources.web.allow[0]",
-		usualAdmin + strings.Replace(usualSources, "$SYSLOG", "$SYSLOG, timezone: Asia/Tokyo", 1) + toFile:                    "a restart is needed to change sources.net.timezone",
-		usualAdmin + usualSources + strings.Replace(toFile, "type:", "queue: {max_size: 1MB}, type:", 1):                      "destinations.out.queue.max_size",
-		usualAdmin + strings.Replace(usualSources, "{web", "{more: {type: http, listen: $ADMIN}, web", 1) + toFile + dropsAll: "address already in use",
-		usualAdmin + usualSources + dropsAll + "destinations: {out: {type: stdout}, new: {type: stdout}}":                     "destination new",
+		usualAdmin + usualSources + toFile + dropsAll + "nonsense: 1":                                                                                     "nonsense: unknown key",
+		usualAdmin + usualSources + toFile + dropsAll + "max_in_flight: 1GB\nshutdown: {delay: 1s}":                                                       "a restart is needed to change max_in_flight, shutdown.delay",
+		usualAdmin + strings.Replace(usualSources, "$HTTP", "$HTTP, allow: [127.0.0.1]", 1) + toFile + dropsAll:                                           "a restart is needed to change sources.web.allow[0]",
+		usualAdmin + strings.Replace(usualSources, "$SYSLOG", "$SYSLOG, timezone: Asia/Tokyo", 1) + toFile:                                                "a restart is needed to change sources.net.timezone",
+		usualAdmin + usualSources + strings.Replace(toFile, "type:", "queue: {max_size: 1MB}, type:", 1):                                                  "destinations.out.queue.max_size",
+		usualAdmin + strings.Replace(usualSources, "{web", "{more: {type: http, listen: $ADMIN}, web", 1) + toFile + dropsAll:                             "address already in use",
+		usualAdmin + strings.Replace(usualSources, "{web", "{a: {type: http, listen: $SINK}, b: {type: http, listen: $SINK}, web", 1) + toFile + dropsAll: "source b: listen tcp",
+		usualAdmin + "sources: {a: {type: http, listen: $HTTP}, b: {type: http, listen: $HTTP}}\n" + toFile + dropsAll:                                    "source b: listen tcp",
+		usualAdmin + usualSources + dropsAll + "destinations: {out: {type: stdout}, new: {type: stdout}}":                                                 "destination new",
 	} {
 		s.configure(config)
 		said := s.fails("reload")
@@ -149,12 +150,18 @@ func TestReloadsUnderLoadLoseAndRepeatNothing(t *testing.T) {
 		sent <- loadtest.Send(t.Context(), tally, loadtest.Load{Target: "http://" + s.http, Connections: 4, Batch: 50, Rate: 20_000, Duration: 2 * time.Second})
 	}()
 	for turn := 1; ; turn++ {
+		before := s.out()
 		require.Contains(t, s.reload(config(turn)), "changed destination out")
+		require.GreaterOrEqual(t, s.out().SentBatches, before.SentBatches)
 		select {
 		case err := <-sent:
 			require.NoError(t, err)
 			report := s.arrived(tally)
 			require.Zero(t, report.Repeated+report.Retries)
+			s.reload(config(turn + 1))
+			_, metrics := s.get(s.admin, "/metrics")
+			require.Regexp(t, `spillway_send_seconds_count\{destination="out"\} [1-9]`, metrics)
+			require.Regexp(t, `spillway_delivery_lag_seconds_count\{destination="out"\} [1-9]`, metrics)
 			return
 		default:
 		}

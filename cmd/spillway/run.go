@@ -25,6 +25,9 @@ SIGHUP has it read its config again. SIGTERM or Ctrl-C stops it cleanly; what is
 }
 
 func (c *runCmd) Run(ctx context.Context) error {
+	// This comes first, since a SIGHUP that nobody hears ends the process.
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
 	s, err := loadConfig(c.Config)
 	if err != nil {
 		return err
@@ -42,8 +45,6 @@ func (c *runCmd) Run(ctx context.Context) error {
 	}
 	manager := notifySystemd(place, log)
 	defer manager.close()
-	hangUps := make(chan os.Signal, 1)
-	signal.Notify(hangUps, syscall.SIGHUP)
 	for {
 		// A machine that is already leaving opens no source, but may have a backlog.
 		n, err := startNode(s, nodeOptions{role: c.Role, machine: place, withSources: !place.isLeaving(), withAdmin: true, configFile: c.Config}, log)

@@ -191,3 +191,19 @@ func (d *Destination) AddForwarder(f *forwarder.Forwarder) {
 		d.LastError = d.Endpoints[i].Name + ": " + d.Endpoints[i].LastError
 	}
 }
+
+// AddReplaced adds the counts of a relay and a forwarder that a reload has ended, so that none falls.
+func (d *Destination) AddReplaced(old *Destination) {
+	d.AddPulled(spool.Stats{
+		TakenOver: old.TakenOver, Delivered: old.Delivered, DeadLettered: old.DeadLettered,
+		HandedOver: old.HandedOver + old.Queued, // what it still held is the cluster's again
+		Dropped:    old.Dropped - old.Damaged, Cleared: old.Cleared, Damaged: old.Damaged, DamagedFrames: old.DamagedFrames,
+	})
+	d.SentBatches += old.SentBatches
+	d.FailedSends += old.FailedSends
+	d.SendTime.Add(&old.SendTime)
+	d.Lag.Add(&old.Lag)
+	if old.Cluster != nil {
+		d.Cluster.StreamsLost += old.Cluster.StreamsLost
+	}
+}

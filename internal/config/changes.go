@@ -12,8 +12,22 @@ import (
 // only digests, so it can be kept and compared with no care for secrets.
 type Values map[string][sha256.Size]byte
 
-// Values returns those of the whole config, which are complete once Load returns.
-func (c *Check) Values() Values { return c.decoder.values }
+// Values is for the Check of the whole config.
+func (c *Check) Values() Values {
+	values, inUse := c.decoder.values, map[string]bool{"": true}
+	for key := range values {
+		for ; !inUse[key]; key = key[:max(strings.LastIndexAny(key, ".["), 0)] {
+			inUse[key] = true
+		}
+	}
+	// A key with nothing under it can say much, as `tls: {}` does.
+	for key := range c.decoder.lines {
+		if !inUse[key] {
+			values[key] = sha256.Sum256(nil)
+		}
+	}
+	return values
+}
 
 // Depends enters content that key's value only points to, such as that of a file.
 func (c *Check) Depends(key string, content []byte) {
@@ -23,10 +37,7 @@ func (c *Check) Depends(key string, content []byte) {
 // note enters v, which was read from text. A number counts by its value, however it is spelt.
 func (values Values) note(path, text string, v reflect.Value) {
 	if v.CanInt() || v.CanUint() || v.Kind() == reflect.Bool {
-		if text = fmt.Sprintf("%#v", v); v.IsZero() {
-			delete(values, path)
-			return
-		}
+		text = fmt.Sprintf("%#v", v)
 	} else if v.Kind() == reflect.String {
 		text = v.String()
 	}

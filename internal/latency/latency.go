@@ -26,6 +26,14 @@ func (h *Histogram) Observe(d time.Duration) {
 	}
 }
 
+// Add counts all of other's durations.
+func (h *Histogram) Add(other *Histogram) {
+	h.Count, h.Sum = h.Count+other.Count, h.Sum+other.Sum
+	for i, n := range other.buckets {
+		h.buckets[i] += n
+	}
+}
+
 // Cumulative returns the number of durations up to each bound.
 func (h *Histogram) Cumulative() map[float64]uint64 {
 	counts, soFar := make(map[float64]uint64, len(Bounds)), uint64(0)
