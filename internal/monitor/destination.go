@@ -31,7 +31,7 @@ type destinationSample struct {
 	at time.Time
 	// in leaves out what was taken over, which comes in leaps.
 	in, takenOver, out int64
-	batches            int64 // that an endpoint accepted
+	delivered          int64
 	written            int64 // bytes
 	waiting            int64 // events that are queued and not sent
 	inCluster          int64 // bytes
@@ -40,7 +40,7 @@ type destinationSample struct {
 func sampleOf(d *admin.Destination, now time.Time) destinationSample {
 	s := destinationSample{
 		at: now, in: d.Accepted, takenOver: d.TakenOver, out: d.Delivered + d.HandedOver,
-		batches: d.SentBatches, written: d.WrittenBytes, waiting: max(d.Queued-d.Unconfirmed, 0),
+		delivered: d.Delivered, written: d.WrittenBytes, waiting: max(d.Queued-d.Unconfirmed, 0),
 	}
 	if d.Cluster != nil {
 		s.inCluster = d.Cluster.Bytes
@@ -58,8 +58,8 @@ func (w *destinationWatch) assess(d *admin.Destination, node *admin.Status, now 
 	then := recent[0]
 	d.InPerSecond = max(perSecond(current.in+current.takenOver-then.in-then.takenOver, now.Sub(then.at)), 0)
 	d.OutPerSecond = perSecond(current.out-then.out, now.Sub(then.at))
-	// One refused event leaves an endpoint in doubt, but it is not down while it takes others.
-	d.Down = d.Down && current.batches == newest(w.samples, 2)[0].batches
+	// One refused event leaves an endpoint in doubt, but it is not down while it confirms others.
+	d.Down = d.Down && current.delivered == newest(w.samples, 2)[0].delivered
 	if state := w.stateOf(d, node, recent, current); state != w.state {
 		w.state, w.since = state, now
 	}

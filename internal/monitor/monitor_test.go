@@ -83,7 +83,7 @@ func TestAnOutageAndItsRecovery(t *testing.T) {
 		require.InDelta(t, 0.81, d.Fill, 0.001)
 		m.hasProblems(admin.DestinationDown, admin.QueueFilling, admin.QueueEngaged)
 		require.Equal(t, "the queue of out is 81% full; full in 3 min", m.Status().Problems[1].Summary)
-		require.Equal(t, 809*time.Second, time.Since(m.Status().Problems[0].Since))
+		require.Equal(t, 808*time.Second, time.Since(m.Status().Problems[0].Since), "it is down from its second sample with no delivery")
 
 		m.out.Full = true
 		require.Equal(t, admin.Blocked, m.run(5, 0, 0).State)
@@ -166,10 +166,10 @@ func TestADestinationIsNotDownWhileItTakesEvents(t *testing.T) {
 	simulate(t, func(m *model) {
 		m.out.Down, m.out.Queued = true, 1 // as just after a refusal
 		for range 10 {
-			m.out.SentBatches++
 			require.Equal(m.t, admin.Flowing, m.run(1, 1000, 1000).State)
 			m.hasProblems()
 		}
+		m.out.SentBatches++ // a trial that is never confirmed
 		m.run(1, 1000, 0)
 		m.hasProblems(admin.DestinationDown, admin.QueueEngaged)
 	})
