@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"spillway/internal/operate"
+	"spillway/internal/words"
 )
 
 const (
@@ -81,7 +82,7 @@ func (t *table) add(header string, cells ...string) {
 		fmt.Fprintln(t, header)
 	}
 	for i, cell := range cells {
-		cells[i] = printable(cell)
+		cells[i] = words.Printable(cell)
 	}
 	t.count++
 	fmt.Fprintln(t, strings.Join(cells, "\t"))

@@ -8,6 +8,7 @@ import (
 	"spillway/internal/config"
 	"spillway/internal/operate"
 	"spillway/internal/steps"
+	"spillway/internal/words"
 )
 
 // readSteps returns a file of steps in the form that a node takes.
@@ -41,10 +42,10 @@ func (s *screen) showMending(item []byte) error {
 	} else if m.DeadLetter != "" {
 		after += "  dead letter: " + m.DeadLetter
 	}
-	if err := s.print([]byte(printable(before))); err != nil {
+	if err := s.print([]byte(words.Printable(before))); err != nil {
 		return err
 	}
-	return s.print([]byte(printable(after)))
+	return s.print([]byte(words.Printable(after)))
 }
 
 func metaSuffix(m operate.Meta) string {

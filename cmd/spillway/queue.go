@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"spillway/internal/operate"
+	"spillway/internal/words"
 	"spillway/spool"
 )
 
@@ -91,7 +92,7 @@ func (c *queueVerifyCmd) Run(ctx context.Context) error {
 			if err := json.Unmarshal(line, &finding); err != nil {
 				return err
 			}
-			return screen.print([]byte(printable(operate.Describe(finding))))
+			return screen.print([]byte(words.Printable(operate.Describe(finding))))
 		}
 	}
 	result, err := read(ctx, c.readFlags, operate.Verify, (*operate.Operator).Verify, operate.VerifyRequest{Destination: c.Destination}, screen)

@@ -54,7 +54,7 @@ func (s *screen) print(line []byte) error {
 	if s.outIsTerminal {
 		s.clearBar()
 		s.printed = true
-		_, err := fmt.Println(printable(string(line)))
+		_, err := fmt.Println(words.Printable(string(line)))
 		return err
 	}
 	_, _ = s.out.Write(line) // an error sticks
@@ -100,7 +100,7 @@ func (s *screen) soFar() string {
 // Note implements control.Reporter.
 func (s *screen) Note(text string) {
 	s.clearBar()
-	fmt.Fprintln(os.Stderr, printable(text))
+	fmt.Fprintln(os.Stderr, words.Printable(text))
 }
 
 func (s *screen) clearBar() {
@@ -119,7 +119,5 @@ func (s *screen) end(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return fmt.Errorf("interrupted after about %s", s.soFar())
 	}
-	return errors.New(printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
+	return errors.New(words.Printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
 }
-
-func printable(text string) string { return words.Printable(text) }

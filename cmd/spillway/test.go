@@ -20,6 +20,7 @@ import (
 	"spillway/internal/rehearsal"
 	"spillway/internal/routing"
 	"spillway/internal/steps"
+	"spillway/internal/words"
 )
 
 type testCmd struct {
@@ -64,7 +65,7 @@ func (c *testCmd) Run() error {
 	}
 	for _, sample := range samples {
 		if c.JSON {
-			fmt.Fprintln(out, printable(string(rehearsal.Encode(play(sample)))))
+			fmt.Fprintln(out, words.Printable(string(rehearsal.Encode(play(sample)))))
 		} else {
 			printResult(out, play(sample))
 		}
@@ -150,7 +151,7 @@ func (c *testCmd) compare(out io.Writer, samples []rehearsal.Sample, play func(r
 	defer file.Close()
 	expected, err := rehearsal.ReadExpectations(file)
 	if err != nil {
-		return fmt.Errorf("%s: %s", c.Expect, printable(err.Error()))
+		return fmt.Errorf("%s: %s", c.Expect, words.Printable(err.Error()))
 	} else if len(expected) != len(samples) {
 		return fmt.Errorf("%s has %s for %s", c.Expect, plural(int64(len(expected)), "result"), plural(int64(len(samples)), "sample"))
 	}
@@ -158,7 +159,7 @@ func (c *testCmd) compare(out io.Writer, samples []rehearsal.Sample, play func(r
 	for i, sample := range samples {
 		differences := expected[i].Differences(play(sample))
 		for _, difference := range differences {
-			fmt.Fprintf(out, "line %d: %s\n", sample.Line, printable(difference))
+			fmt.Fprintf(out, "line %d: %s\n", sample.Line, words.Printable(difference))
 		}
 		failed += min(len(differences), 1)
 	}
@@ -184,12 +185,12 @@ func printResult(out io.Writer, r rehearsal.Result) {
 		width = max(width, len(name))
 	}
 	for _, name := range slices.Sorted(maps.Keys(gets)) {
-		fmt.Fprintf(out, "  %-*s  %s\n", width, name, printable(gets[name]))
+		fmt.Fprintf(out, "  %-*s  %s\n", width, name, words.Printable(gets[name]))
 	}
 	if len(gets) == 0 {
 		fmt.Fprintln(out, "  discarded")
 	}
 	for _, failure := range r.Errors {
-		fmt.Fprintln(out, "  !", printable(failure))
+		fmt.Fprintln(out, "  !", words.Printable(failure))
 	}
 }

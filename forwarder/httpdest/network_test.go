@@ -137,7 +137,7 @@ func TestWithNoEndpointYetEventsQueueAndStatusSaysWhy(t *testing.T) {
 	r := start(t, "{discovery: {type: dns, name: logs.test, scheme: http, port: %s, refresh: 100ms}, dns_server: %q}", u.Port(), dns.Addr)
 	r.Write("a")
 	testkit.Eventually(t, "the alarm is raised", r.Failing)
-	require.Regexp(t, "^no endpoint has been discovered yet: .*no such host", r.Endpoints()[0].LastError)
+	require.Regexp(t, `^DNS does not know its name \(no endpoint has been discovered yet: .*no such host`, r.Endpoints()[0].LastError)
 	dns.SetAddresses("logs.test", "127.0.0.1")
 	require.EqualValues(t, 1, r.Drained().Delivered)
 	require.Len(t, r.Endpoints(), 1)
