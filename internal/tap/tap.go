@@ -22,7 +22,7 @@ import (
 
 const (
 	// BytesPerSecond is how much of a point's events a tap looks at.
-	BytesPerSecond = 1_000_000
+	BytesPerSecond = 500_000
 	maxRoom        = 2 * BytesPerSecond
 	// maxCopy lets an event of the default limit overdraw the room, and no larger one.
 	maxCopy = 5 << 20
