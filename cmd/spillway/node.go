@@ -127,6 +127,7 @@ func (n *node) openSpool() (err error) {
 
 func (n *node) listen() (err error) {
 	if n.withAdmin {
+		defer enterStage("admin", "")()
 		if n.admin, err = admin.Listen(n.settings.Admin, n, n.operations, n.log); err != nil {
 			return fmt.Errorf("admin: %w", err)
 		}

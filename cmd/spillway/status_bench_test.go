@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -23,7 +24,7 @@ import (
 // BenchmarkBeingWatched has a node on one core at full load, watched and unwatched in
 // short turns. A watcher makes the page's requests, scrapes, and reads a tap of every event.
 func BenchmarkBeingWatched(b *testing.B) {
-	const pairs, turn = 20, time.Second
+	const pairs, turn = 50, time.Second
 	sink := httptest.NewServer(&lateSink{})
 	defer sink.Close()
 	core, release, err := loadtest.ReserveCore()
@@ -64,10 +65,18 @@ func BenchmarkBeingWatched(b *testing.B) {
 		if pair%2 != 0 {
 			unwatched, watched = watched, unwatched
 		}
-		drops = append(drops, 100*(1-watched/unwatched))
+		drops = append(drops, 100*math.Log(unwatched/watched))
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(drops), "%-slower")
+	var mean, variance float64
+	for _, drop := range drops {
+		mean += drop / pairs
+	}
+	for _, drop := range drops {
+		variance += (drop - mean) * (drop - mean) / (pairs - 1)
+	}
+	b.ReportMetric(mean, "%-slower")
+	b.ReportMetric(math.Sqrt(variance/pairs), "standard-error")
 }
 
 // BenchmarkStatus times the whole command against a node with 120 failing endpoints and a

@@ -52,6 +52,7 @@ func (n *node) startWatch() {
 	w := &n.watch
 	var ctx context.Context
 	ctx, w.stop = context.WithCancel(context.Background())
+	defer enterStage("admin", "")()
 	w.running.Go(func() { w.monitor.Run(ctx, func(status admin.Status) { w.notifier.Update(status.Problems) }) })
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"spillway/internal/event"
 	"spillway/internal/frame"
+	"spillway/internal/jsonscan"
 )
 
 // cloudWatch is what a subscription filter of CloudWatch Logs sends. Values are JSON.
@@ -20,21 +21,25 @@ func (u *unpacker) asCloudWatch(object []byte) (m cloudWatch, ok bool) {
 	if !bytes.Contains(object, []byte(`logEvents"`)) {
 		return m, false
 	}
-	_, _ = u.scanner.Members(object, func(key, value []byte) bool { // it has been checked
-		switch string(key) {
-		case "messageType":
+	for key, i, _ := u.scanner.Key(object, 0, true); key != nil; key, i, _ = u.scanner.Key(object, i, false) { // it has been checked
+		// The events come last, and are nearly all of it. Whoever reads them finds their end.
+		if string(key) == `"logEvents"` {
+			if m.logEvents = object[i:]; m.messageType != nil && m.owner != nil && m.logGroup != nil && m.logStream != nil {
+				break
+			}
+		}
+		value := object[i:jsonscan.ValueEnd(object, i)]
+		switch i += len(value); string(key) {
+		case `"messageType"`:
 			m.messageType = value
-		case "logEvents":
-			m.logEvents = value
-		case "owner":
+		case `"owner"`:
 			m.owner = value
-		case "logGroup":
+		case `"logGroup"`:
 			m.logGroup = value
-		case "logStream":
+		case `"logStream"`:
 			m.logStream = value
 		}
-		return true
-	})
+	}
 	return m, (m.isControl() || string(m.messageType) == `"DATA_MESSAGE"`) && m.logEvents != nil && m.logEvents[0] == '['
 }
 
@@ -69,7 +74,7 @@ func (u *unpacker) addLogEvent(m *cloudWatch, logEvent []byte, flags event.Flags
 	data = appendMember(data, `"owner":`, m.owner)
 	data = appendMember(data, `"logGroup":`, m.logGroup)
 	data = appendMember(data, `"logStream":`, m.logStream)
-	u.timedMeta = append(frame.AppendTime(u.timedMeta[:0], u.timeOf(logEvent)), u.meta...)
+	u.timedMeta = append(frame.AppendTime(u.timedMeta[:0], timeOf(logEvent)), u.meta...)
 	return u.add(event.Object, flags, append(data, '}'), u.timedMeta)
 }
 
@@ -83,15 +88,14 @@ func appendMember(object []byte, key string, value []byte) []byte {
 	return append(append(object, key...), value...)
 }
 
-func (u *unpacker) timeOf(logEvent []byte) (t time.Time) {
-	_, _ = u.scanner.Members(logEvent, func(key, value []byte) bool { // it has been checked
-		if string(key) != "timestamp" {
-			return true
+func timeOf(logEvent []byte) time.Time {
+	for member := jsonscan.Over(logEvent); member.Next(); {
+		if string(member.Key) == "timestamp" {
+			if ms, err := strconv.ParseInt(string(member.Value), 10, 64); err == nil && ms >= 0 && ms < math.MaxInt64/int64(time.Millisecond) {
+				return time.UnixMilli(ms)
+			}
+			break
 		}
-		if ms, err := strconv.ParseInt(string(value), 10, 64); err == nil && ms >= 0 && ms < math.MaxInt64/int64(time.Millisecond) {
-			t = time.UnixMilli(ms)
-		}
-		return false
-	})
-	return t
+	}
+	return time.Time{}
 }

@@ -100,6 +100,8 @@ text:
 			break
 		}
 		switch {
+		case c == '\\' && i+1 < len(b) && b[i+1] == '"': // JSON in a string is full of these
+			i += 2
 		case c == '\\':
 			if i, err = skipEscape(b, i); err != nil {
 				return i, false, err
