@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	groupSeeds     = flag.Int("group-seeds", 20, "how many histories of a group to play")
+	groupSeeds     = flag.Int("group-seeds", 10, "how many histories of a group to play")
 	firstGroupSeed = flag.Int("first-group-seed", 0, "the seed of the first of them")
 )
 

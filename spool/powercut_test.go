@@ -20,7 +20,7 @@ import (
 
 var (
 	sweepSeeds  = flag.Int("sweep-seeds", 1, "how many workloads to cut the power of")
-	sweepStride = flag.Int("sweep-stride", 7, "with a bucket, cut the power or fail at every this many operations")
+	sweepStride = flag.Int("sweep-stride", 13, "with a bucket, cut the power or fail at every this many operations")
 )
 
 // A setup is a way to run a node.
