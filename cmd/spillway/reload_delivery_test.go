@@ -31,7 +31,7 @@ func (s *site) edit(old, replacement string) string {
 func TestAReloadWaitsForSplunksAcks(t *testing.T) {
 	t.Parallel()
 	s, tally := newSite(t), jsonEvents()
-	ix := s.acknowledgingIndexer(tally, 0)
+	ix := s.acknowledgingIndexer(tally)
 	s.start(usualAdmin + usualSources + toHEC)
 	s.sendUnconfirmed(tally, ix, 1000)
 	s.configure(usualAdmin + usualSources + strings.Replace(toHEC, "token:", "timeout: 1m, token:", 1))

@@ -15,9 +15,9 @@ import (
 const toHEC = "destinations: {out: {type: splunk_hec, token: t, endpoints: [{url: 'http://$SINK'}]}}\n"
 
 // acknowledgingIndexer listens at the site's sink.
-func (s *site) acknowledgingIndexer(tally *loadtest.Tally, delay time.Duration) *splunkmock.Indexer {
+func (s *site) acknowledgingIndexer(tally *loadtest.Tally) *splunkmock.Indexer {
 	ix, err := splunkmock.ListenIndexer(s.sink, splunkmock.Options{
-		Tokens: map[string]splunkmock.Token{"t": {Acks: true}}, AckDelay: delay, OnEvent: splunkmock.Tally(tally),
+		Tokens: map[string]splunkmock.Token{"t": {Acks: true}}, OnEvent: splunkmock.Tally(tally),
 	})
 	require.NoError(s.t, err)
 	s.t.Cleanup(ix.Close)
@@ -36,12 +36,12 @@ func TestSplunkLosesNothingWhenEitherSideCrashesBeforeTheAck(t *testing.T) {
 	t.Parallel()
 	const events = 5000
 	s, tally := newSite(t), loadtest.NewTally(loadtest.Events{})
-	ix, node := s.acknowledgingIndexer(tally, 0), s.start(usualAdmin+usualSources+toHEC)
+	ix, node := s.acknowledgingIndexer(tally), s.start(usualAdmin+usualSources+toHEC)
 
 	s.sendUnconfirmed(tally, ix, events)
 	ix.Close()
 	testkit.Eventually(t, "the node has noticed", func() bool { return s.out().Endpoints[0].Failures > 0 })
-	ix = s.acknowledgingIndexer(tally, 0)
+	ix = s.acknowledgingIndexer(tally)
 	s.arrived(tally)
 
 	s.sendUnconfirmed(tally, ix, events)
@@ -55,7 +55,7 @@ func TestSplunkLosesNothingWhenEitherSideCrashesBeforeTheAck(t *testing.T) {
 func TestACleanStopWaitsForSplunksAcks(t *testing.T) {
 	t.Parallel()
 	s, tally := newSite(t), loadtest.NewTally(loadtest.Events{})
-	ix, node := s.acknowledgingIndexer(tally, 0), s.start(usualAdmin+usualSources+toHEC)
+	ix, node := s.acknowledgingIndexer(tally), s.start(usualAdmin+usualSources+toHEC)
 	s.sendUnconfirmed(tally, ix, 1000)
 	stopped, polls := make(chan error, 1), ix.Counts().Polls
 	go func() { stopped <- node.Stop() }()
