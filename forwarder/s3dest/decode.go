@@ -220,6 +220,9 @@ func (d *decoder) name(value []byte, previous string) (string, error) {
 	if string(text) == previous {
 		return previous, err
 	}
+	if !utf8.Valid(text) {
+		return "", errors.New("is not UTF-8")
+	}
 	return string(text), err
 }
 

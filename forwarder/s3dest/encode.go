@@ -31,10 +31,10 @@ const (
 var kindNames = [...]string{event.Object: "object", event.Value: "value", event.Text: "text", event.Syslog: "syslog"}
 
 // metadataNames are in the order of metadataTexts.
-var metadataNames = [...]string{"host", "source", "sourcetype", "index", "index_of", "document_id", "pipeline", "action"}
+var metadataNames = [...]string{"host", "source", "sourcetype", "index", "index_of", "document_id", "pipeline", "action", "routing", "tag"}
 
 func metadataTexts(m *event.Meta) [len(metadataNames)]*[]byte {
-	return [...]*[]byte{&m.Host, &m.Source, &m.Sourcetype, &m.Index, &m.IndexOf, &m.DocumentID, &m.Pipeline, &m.Action}
+	return [...]*[]byte{&m.Host, &m.Source, &m.Sourcetype, &m.Index, &m.IndexOf, &m.DocumentID, &m.Pipeline, &m.Action, &m.Routing, &m.Tag}
 }
 
 // sharedID is the part of an id that changes only once in 256 events of a request.
