@@ -39,10 +39,11 @@ type zone struct{ *time.Location }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (z *zone) UnmarshalText(text []byte) (err error) {
-	if z.Location, err = time.LoadLocation(string(text)); err != nil || string(text) == "Local" {
-		return errors.New("must be an IANA time zone, such as Europe/Berlin")
+	var name config.Zone
+	if err = name.UnmarshalText(text); err == nil {
+		z.Location, err = time.LoadLocation(string(name))
 	}
-	return nil
+	return err
 }
 
 // timeFormat is a layout of strptime or a unit since 1970. The zero value is any usual spelling.
